@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
+use super::catalogue::Replacement;
 use super::error::{Problem, nearest};
 use super::limits::{self, MOST_CYCLES, MOST_ENTRIES, MOST_LINES};
 use super::machine::{CoreModel, Parameters, Timings, UopCache};
-use super::memory::{Cache, Inclusion, Replacement};
+use super::memory::{Cache, Inclusion};
 use super::predictors::Branch;
 use super::units::{Bandwidth, Bytes, Delay, Frequency};
 use crate::x86::{TimingError, TimingTable};

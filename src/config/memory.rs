@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::catalogue::Replacement;
 use super::prefetchers::Prefetchers;
 use super::units::{Bandwidth, Bytes, Delay};
 use crate::component::Plugins;
@@ -77,28 +78,6 @@ pub struct Cache {
     pub prefetch_across_pages: bool,
     #[serde(skip)]
     pub plugins: Plugins,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Replacement {
-    Lru,
-    Fifo,
-    Random,
-    /// Tree pseudo-LRU.
-    #[serde(alias = "tree-plru")]
-    Plru,
-    Lfu,
-    Lip,
-    Bip,
-    Srrip,
-    Drrip,
-    Ship,
-    /// The optimum, which knows the future.
-    #[serde(alias = "opt")]
-    Belady,
-    /// The one that `--plugin` names.
-    Plugin,
 }
 
 impl Replacement {

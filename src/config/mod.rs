@@ -1,6 +1,7 @@
 //! TOML, `extends`, `--set` and units, to a checked machine.
 
 mod caches;
+mod catalogue;
 mod check;
 mod checked;
 mod counting;
@@ -23,6 +24,7 @@ mod tests;
 mod units;
 
 pub use caches::is_cache_name;
+pub use catalogue::*;
 pub use checked::Machine;
 pub use counting::*;
 pub use energy::{Energy, Joules};
@@ -31,7 +33,7 @@ pub use machine::*;
 pub use memory::*;
 pub use plugins::PLUGIN;
 pub use predictors::*;
-pub use prefetchers::{Prefetcher, Prefetchers};
+pub use prefetchers::Prefetchers;
 pub use presets::DEFAULT as DEFAULT_PRESET;
 pub use schema::schema;
 pub use units::*;

@@ -2,9 +2,7 @@
 
 use super::error::Problem;
 use super::machine::Parameters;
-use super::memory::Replacement;
-use super::predictors::Predictor;
-use super::prefetchers::Prefetcher;
+use super::catalogue::{Predictor, Prefetcher, Replacement};
 use crate::component::{Plugin, Plugins, Role};
 
 /// The value with which a key asks for one.

@@ -3,30 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::catalogue::Predictor;
 use super::error::Problem;
 use super::units::Bytes;
 use crate::component::Plugins;
 
 const MOST_COUNTERS: u64 = 1 << 26;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Predictor {
-    Taken,
-    NotTaken,
-    /// Backward branches are taken, and forward ones are not.
-    BackwardTaken,
-    Bimodal,
-    Gshare,
-    Local,
-    Tournament,
-    Perceptron,
-    Tage,
-    TageScL,
-    Perfect,
-    /// The one that `--plugin` names.
-    Plugin,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

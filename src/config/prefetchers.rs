@@ -2,35 +2,15 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::catalogue::Prefetcher;
 
 pub const NONE: &str = "none";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Prefetchers(pub Vec<Prefetcher>);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Prefetcher {
-    /// The line after a miss, or after the first use of a prefetched line.
-    NextLine,
-    /// The lines after every access.
-    NextLineAlways,
-    /// The lines after a miss.
-    NextLineMiss,
-    /// The lines after a miss, or after the first use of a prefetched line.
-    NextLineTagged,
-    /// The other half of a missing line's aligned pair.
-    Adjacent,
-    Stride,
-    Stream,
-    /// Queues of the lines after a miss, kept beside the cache.
-    StreamBuffers,
-    /// The one that `--plugin` names.
-    Plugin,
-}
 
 impl Display for Prefetchers {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::energy::{Celsius, CelsiusPerWatt, Joules, Volts, Watts};
 use super::machine::Parameters;
 use super::memory::Cache;
-use super::prefetchers::{Prefetcher, Prefetchers};
+use super::prefetchers::Prefetchers;
+use super::catalogue::Prefetcher;
 use super::units::{Bandwidth, Bytes, Delay, Frequency};
 use super::{caches, files, prefetchers, presets};
 

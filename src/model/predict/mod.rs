@@ -19,11 +19,10 @@ mod targets;
 mod tests;
 mod tournament;
 
-use gshare::Gshare;
 pub use route::{Exit, Route};
 use targets::Targets;
 
-use crate::config::{Branch, Predictor};
+use crate::config::{self, Branch, Predictor};
 use crate::trace::Block;
 
 /// Predicts whether conditional branches are taken.
@@ -47,22 +46,11 @@ trait Direction: Send + Sync {
     }
 }
 
+config::predictor_builder!(build);
+
 /// `None` for the perfect predictor.
 fn direction(branch: &Branch) -> Option<Box<dyn Direction>> {
-    Some(match branch.predictor {
-        Predictor::Taken => Box::new(fixed::Always(true)),
-        Predictor::NotTaken => Box::new(fixed::Always(false)),
-        Predictor::BackwardTaken => Box::new(fixed::BackwardTaken::default()),
-        Predictor::Bimodal => Box::new(Gshare::bimodal(branch, branch.entries)),
-        Predictor::Gshare => Box::new(Gshare::new(branch)),
-        Predictor::Local => Box::new(local::Local::new(branch)),
-        Predictor::Tournament => Box::new(tournament::Tournament::new(branch)),
-        Predictor::Perceptron => Box::new(perceptron::Perceptron::new(branch)),
-        Predictor::Tage => Box::new(tage::Tage::new(branch)),
-        Predictor::TageScL => Box::new(tage_sc_l::TageScL::new(&branch.tage_sc_l)),
-        Predictor::Plugin => Box::new(plugged::Plugged(branch.plugins.new_predictor())),
-        Predictor::Perfect => return None,
-    })
+    build(branch.predictor, branch)
 }
 
 /// The direction predictor's size, without the BTB or the return stack. It needs no run.

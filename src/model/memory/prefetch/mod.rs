@@ -6,8 +6,6 @@ mod stream;
 mod stride;
 
 pub use buffers::StreamBuffers;
-use neighbours::{Adjacent, NextLine, Trigger};
-use stream::Stream;
 use stride::Stride;
 
 use crate::component::{CacheAccess, CacheShape, Prefetcher};
@@ -50,6 +48,8 @@ impl Wanted {
     }
 }
 
+config::prefetcher_builder!(build);
+
 struct Listed {
     prefetcher: Box<dyn Prefetcher>,
     source: Source,
@@ -75,31 +75,19 @@ impl Prefetchers {
         // However they are listed, those that see furthest have the first call on the miss buffers.
         kinds.sort_by_key(|(kind, _)| (**kind != Kind::Stream, **kind != Kind::NextLine));
         for (kind, source) in kinds {
-            let prefetcher: Box<dyn Prefetcher> = match kind {
-                Kind::NextLine => Box::new(NextLine::within(reach)),
-                Kind::NextLineAlways => Box::new(NextLine::new(cache, Trigger::Always)),
-                Kind::NextLineMiss => Box::new(NextLine::new(cache, Trigger::Miss)),
-                Kind::NextLineTagged => Box::new(NextLine::new(cache, Trigger::Tagged)),
-                Kind::Adjacent => Box::new(Adjacent::new(reach)),
-                Kind::Stream => Box::new(Stream::new(cache, reach)),
+            let mut list = |prefetcher: Box<dyn Prefetcher>| {
+                others.push(Listed { needs_hits: prefetcher.needs_hits(), prefetcher, source });
+            };
+            match *kind {
+                Kind::Stride => stride = Some((Stride::new(cache, reach), source)),
+                Kind::StreamBuffers => buffers = Some(Box::new(StreamBuffers::new(cache, source))),
                 Kind::Plugin => {
                     let (lines, ways) = ((cache.size.0 / cache.line.0) as usize, cache.ways as usize);
-                    cache.plugins.new_prefetcher(CacheShape {
-                        sets: lines / ways,
-                        ways,
-                        line_size: cache.line.0,
-                    })
+                    let shape = CacheShape { sets: lines / ways, ways, line_size: cache.line.0 };
+                    list(cache.plugins.new_prefetcher(shape));
                 }
-                Kind::Stride => {
-                    stride = Some((Stride::new(cache, reach), source));
-                    continue;
-                }
-                Kind::StreamBuffers => {
-                    buffers = Some(Box::new(StreamBuffers::new(cache, source)));
-                    continue;
-                }
-            };
-            others.push(Listed { needs_hits: prefetcher.needs_hits(), prefetcher, source });
+                other => build(other, cache, reach).into_iter().for_each(list),
+            }
         }
         Self { stride, needs_hits: others.iter().any(|listed| listed.needs_hits), others, buffers }
     }

@@ -12,6 +12,8 @@ pub use belady::{Belady, Future};
 use crate::component::{CacheAccess, CacheShape, ReplacementPolicy};
 use crate::config::{self, Replacement};
 
+config::policy_builder!(build);
+
 pub enum Policy {
     /// The tags choose.
     Ranked,
@@ -22,18 +24,11 @@ pub enum Policy {
 
 impl Policy {
     pub fn new(cache: &config::Cache, shape: CacheShape) -> Self {
-        Self::Online(match cache.replacement {
-            Replacement::Lru | Replacement::Fifo | Replacement::Random => return Self::Ranked,
-            Replacement::Belady => return Self::Belady(Box::new(Belady::new(shape))),
-            Replacement::Plru => Box::new(plru::TreePlru::new(shape)),
-            Replacement::Lfu => Box::new(lfu::Lfu::new(shape)),
-            Replacement::Lip => Box::new(insertion::LruInsertion::always(shape)),
-            Replacement::Bip => Box::new(insertion::LruInsertion::bimodal(shape)),
-            Replacement::Srrip => Box::new(rrip::Srrip::new(shape)),
-            Replacement::Drrip => Box::new(rrip::Drrip::new(shape)),
-            Replacement::Ship => Box::new(ship::Ship::new(shape)),
-            Replacement::Plugin => cache.plugins.new_replacement(shape),
-        })
+        match cache.replacement {
+            Replacement::Belady => Self::Belady(Box::new(Belady::new(shape))),
+            Replacement::Plugin => Self::Online(cache.plugins.new_replacement(shape)),
+            other => build(other, shape).map_or(Self::Ranked, Self::Online),
+        }
     }
 
     #[inline(always)]

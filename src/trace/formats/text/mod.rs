@@ -1,29 +1,19 @@
 //! The formats with a record on each line. Each is a [`Syntax`]; they share the scanner and the detection.
 
-mod branches;
+pub mod branches;
 mod detect;
-mod dinero;
+pub mod dinero;
 mod fields;
-mod lackey;
-mod letters;
+pub mod lackey;
+pub mod letters;
 mod lines;
-mod list;
+pub mod list;
 pub mod own;
-mod pinatrace;
-mod ramulator;
+pub mod pinatrace;
+pub mod ramulator;
 mod scanner;
 
 pub use self::detect::{Evidence, detect};
-pub use self::{
-    branches::{NCSU_BRANCH, UCSD},
-    dinero::{DIN, XDIN},
-    lackey::LACKEY,
-    letters::{JHU, NCSU},
-    list::{DECIMAL, HEX},
-    own::TEXT,
-    pinatrace::PINATRACE,
-    ramulator::RAMULATOR,
-};
 
 use self::fields::{Expected, Fields};
 use super::Format;
