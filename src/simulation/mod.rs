@@ -13,6 +13,7 @@ use std::sync::atomic::AtomicBool;
 pub use detail::{Detail, OVERVIEW_INTERVALS, SHORTEST_INTERVAL};
 pub use program::Program;
 pub use reading::Reading;
+pub use run::Followers;
 
 use crate::account::Outcome;
 use crate::account::pipeline::Pipeline;

@@ -25,7 +25,10 @@ impl Simulation<'_> {
         let (decoder, ports) = (preparer.decoder().clone(), preparer.port_names().to_vec());
         let is_timed = parameters.core.model != CoreModel::Functional && source.contents().has_instructions();
         let watch = detail.watch(source.contents(), is_timed);
-        let mut followers = Followers::new(parameters, watch, detail.what_if && is_timed)?;
+        let (mut followers, mut symbols) = (Followers::new(parameters, watch), SymbolMap::default());
+        if detail.what_if && is_timed {
+            followers.add_reruns(parameters)?;
+        }
         self.cache_watcher.into_iter().for_each(|watcher| followers.engine.memory().watch(watcher));
         let is_sampled = self.selection.sampling.is_some();
         let mut selector = Selector::new(source, self.selection);
@@ -37,6 +40,7 @@ impl Simulation<'_> {
                 if followers.is_full() {
                     break;
                 }
+                prepared.excerpt.new_modules.iter().for_each(|module| symbols.insert(module.clone()));
                 followers.accept(Arc::new(prepared));
                 (self.on_progress)(progress);
             }
@@ -44,7 +48,7 @@ impl Simulation<'_> {
         });
         followers.catch_up()?;
 
-        let Followers { mut engine, reruns, profiler, symbols, .. } = followers;
+        let Followers { mut engine, reruns, profiler, .. } = followers;
         let cache_contents = if self.keeps_cache_contents { engine.memory().contents() } else { Vec::new() };
         let tally = engine.take_tally();
         // An interruption may also cut the trace short, and that is then no fault of the trace.
@@ -73,36 +77,37 @@ impl Simulation<'_> {
 }
 
 /// All that sees each excerpt of the trace.
-struct Followers<'a> {
-    engine: Engine,
+pub struct Followers<'a> {
+    pub engine: Engine,
     /// If there is one, it holds the excerpts back until the trace has ended.
     foresight: Option<Foresight>,
     reruns: Option<Reruns<'a>>,
     profiler: Option<Profiler>,
-    symbols: SymbolMap,
 }
 
 impl<'a> Followers<'a> {
-    fn new(parameters: &'a Parameters, watch: Watch, has_reruns: bool) -> Result<Self, Error> {
-        let foresight = Foresight::new(parameters);
-        if has_reruns && foresight.is_some() {
+    pub fn new(parameters: &Parameters, watch: Watch) -> Self {
+        Self {
+            engine: Engine::new(parameters, Ideal::default(), watch),
+            foresight: Foresight::new(parameters),
+            reruns: None,
+            profiler: watch.by_site.then(|| Profiler::new(watch.retirements)),
+        }
+    }
+
+    fn add_reruns(&mut self, parameters: &'a Parameters) -> Result<(), Error> {
+        if self.foresight.is_some() {
             return Err(Error::new(ForesightError::Reruns));
         }
-        Ok(Self {
-            engine: Engine::new(parameters, Ideal::default(), watch),
-            foresight,
-            reruns: has_reruns.then(|| Reruns::new(parameters)),
-            profiler: watch.by_site.then(|| Profiler::new(watch.retirements)),
-            symbols: SymbolMap::default(),
-        })
+        self.reruns = Some(Reruns::new(parameters));
+        Ok(())
     }
 
     fn is_full(&self) -> bool {
         self.foresight.as_ref().is_some_and(Foresight::is_full)
     }
 
-    fn accept(&mut self, prepared: Arc<Prepared>) {
-        prepared.excerpt.new_modules.iter().for_each(|module| self.symbols.insert(module.clone()));
+    pub fn accept(&mut self, prepared: Arc<Prepared>) {
         match &mut self.foresight {
             Some(foresight) => foresight.keep(prepared),
             None => self.run(&prepared),
@@ -110,7 +115,7 @@ impl<'a> Followers<'a> {
     }
 
     /// Runs whatever was held back.
-    fn catch_up(&mut self) -> Result<(), Error> {
+    pub fn catch_up(&mut self) -> Result<(), Error> {
         if let Some(foresight) = self.foresight.take() {
             let kept = foresight.teach(&mut self.engine).map_err(Error::new)?;
             kept.iter().for_each(|prepared| self.run(prepared));

@@ -9,7 +9,8 @@ use super::batches::Crew;
 use super::flow::Stage;
 use super::pass::{Context, Ending, Piece};
 use crate::model::stacks::{Geometry, StackPass, Tallied};
-use crate::model::{Engine, Foresight, Ideal, Tally, Watch};
+use crate::model::{Tally, Watch};
+use crate::simulation::Followers;
 
 /// Each share of a family's stacks walks the whole trace, so more would gain little.
 const MOST_SHARES: usize = 3;
@@ -66,8 +67,7 @@ impl<'a> Meeting<'a> {
 }
 
 enum Work {
-    /// With Belady's policy, it runs only once the trace has ended.
-    Engine(Box<Engine>, Option<Box<Foresight>>),
+    Engine(Box<Followers<'static>>),
     Stacks(Box<StackPass>),
 }
 
@@ -82,8 +82,7 @@ impl Simulate<'_> {
     fn start(&self) -> Work {
         let machine = self.meeting.context.machine(self.meeting.crew.leader().0).parameters;
         if self.geometries.is_empty() {
-            let engine = Engine::new(&machine, Ideal::default(), Watch::default());
-            Work::Engine(Box::new(engine), Foresight::new(&machine).map(Box::new))
+            Work::Engine(Box::new(Followers::new(&machine, Watch::default())))
         } else {
             Work::Stacks(Box::new(StackPass::new(&machine, self.geometries.iter().copied())))
         }
@@ -95,24 +94,19 @@ impl Stage<Piece> for Simulate<'_> {
         match (input, self.work.take().unwrap_or_else(|| self.start())) {
             (Some(Piece::Prepared(prepared)), mut work) => {
                 match &mut work {
-                    Work::Engine(_, Some(foresight)) => foresight.keep(prepared),
-                    Work::Engine(engine, None) => engine.run(&prepared),
+                    Work::Engine(followers) => followers.accept(prepared),
                     Work::Stacks(stacks) => stacks.run(&prepared),
                 }
                 self.work = Some(work);
                 return false;
             }
-            (Some(Piece::End(Ok(ending))), Work::Engine(mut engine, foresight)) => {
-                match foresight.map(|foresight| foresight.teach(&mut engine)).transpose() {
-                    Ok(kept) => kept.iter().flatten().for_each(|prepared| engine.run(prepared)),
-                    Err(error) => {
-                        self.meeting.context.fail(self.meeting.trace, error.to_string());
-                        return true;
-                    }
+            (Some(Piece::End(Ok(ending))), Work::Engine(mut followers)) => match followers.catch_up() {
+                Ok(()) => {
+                    let tally = followers.engine.take_tally();
+                    self.meeting.report(&ending, |reports| reports.tally = tally);
                 }
-                let tally = engine.take_tally();
-                self.meeting.report(&ending, |reports| reports.tally = tally);
-            }
+                Err(error) => self.meeting.context.fail(self.meeting.trace, error.to_string()),
+            },
             (Some(Piece::End(Ok(ending))), Work::Stacks(stacks)) => {
                 let tallied = stacks.finish();
                 let all = self.geometries.iter().map(|&geometry| (geometry, tallied(geometry)));
