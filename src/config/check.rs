@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::catalogue::Replacement;
-use super::error::{Problem, nearest};
+use super::error::Problem;
 use super::limits::{self, MOST_CYCLES, MOST_ENTRIES, MOST_LINES};
 use super::machine::{CoreModel, Parameters, Timings, UopCache};
 use super::memory::{Cache, Inclusion};
 use super::predictors::Branch;
 use super::units::{Bandwidth, Bytes, Delay, Frequency};
+use crate::prose::nearest;
 use crate::x86::{TimingError, TimingTable};
 
 const MOST_TAGE_TABLES: usize = 32;

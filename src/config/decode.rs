@@ -7,10 +7,11 @@ use serde::de::{self, DeserializeOwned, Deserializer, Expected, IntoDeserializer
 use serde_path_to_error::Segment;
 use toml::Value;
 
-use super::error::{Problem, nearest};
+use super::error::Problem;
 use super::settings::dotted;
 use super::units::parse_count;
 use super::{prefetchers, presets};
+use crate::prose::nearest;
 
 /// Decodes the table at the dotted key `name`.
 pub fn decode<T: DeserializeOwned>(name: &str, value: &Value) -> Result<T, Problem> {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use crate::prose::did_you_mean;
+
 const HELP_COLUMNS: usize = 70;
 
 /// A config that cannot be used. The message shows the line or override at fault, and how to mend it.
@@ -58,7 +60,7 @@ impl Problem {
 
     pub fn suggest(self, suggestion: Option<impl std::fmt::Display>) -> Self {
         match suggestion {
-            Some(suggestion) => self.help(format!("did you mean `{suggestion}`?")),
+            Some(suggestion) => self.help(did_you_mean(suggestion)),
             None => self,
         }
     }
@@ -79,17 +81,4 @@ impl Problem {
             .elements(self.help.iter().map(|help| Level::HELP.message(help)));
         ConfigError(Renderer::plain().render(&[report]))
     }
-}
-
-/// The choice that `word` is most likely a slip for.
-pub fn nearest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    choices
-        .iter()
-        .map(|choice| (strsim::osa_distance(&word, choice), *choice))
-        .filter(|&(distance, choice)| {
-            distance <= (word.len() / 3).max(1) || (word.len() >= 3 && choice.contains(&word))
-        })
-        .min_by_key(|&(distance, _)| distance)
-        .map(|(_, choice)| choice)
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use toml::Value;
 
-use super::error::{ConfigError, Problem, nearest};
+use super::error::{ConfigError, Problem};
 use super::settings::Settings;
 use super::{caches, presets};
 use crate::files::{self, Limit};
+use crate::prose::nearest;
 
 /// The version of the format, which a config may state as `version`.
 pub const VERSION: i64 = 1;

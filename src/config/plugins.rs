@@ -1,8 +1,8 @@
 //! Which keys ask for a plug-in. A key only says where one goes: no config names code, or loads it.
 
+use super::catalogue::{Predictor, Prefetcher, Replacement};
 use super::error::Problem;
 use super::machine::Parameters;
-use super::catalogue::{Predictor, Prefetcher, Replacement};
 use crate::component::{Plugin, Plugins, Role};
 
 /// The value with which a key asks for one.

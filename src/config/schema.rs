@@ -7,11 +7,11 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
+use super::catalogue::Prefetcher;
 use super::energy::{Celsius, CelsiusPerWatt, Joules, Volts, Watts};
 use super::machine::Parameters;
 use super::memory::Cache;
 use super::prefetchers::Prefetchers;
-use super::catalogue::Prefetcher;
 use super::units::{Bandwidth, Bytes, Delay, Frequency};
 use super::{caches, files, prefetchers, presets};
 

@@ -8,6 +8,7 @@ use super::{Setting, Sweep, SweepError};
 use crate::account::Outcome;
 use crate::analysis::json_paths::lookup;
 use crate::config::is_cache_name;
+use crate::prose::{did_you_mean, nearest};
 
 /// A figure to rank by, in place of time.
 #[derive(Clone, Debug)]
@@ -76,17 +77,6 @@ impl Questions {
 }
 
 pub fn unknown<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> SweepError {
-    let likeness = |path: &String| {
-        if path.ends_with(&format!(".{name}")) {
-            1.0
-        } else {
-            strsim::normalized_damerau_levenshtein(name, path)
-        }
-    };
-    let near = known
-        .filter(|path| likeness(path) > 0.6)
-        .min_by(|one, other| likeness(other).total_cmp(&likeness(one)));
-    let hint = near
-        .map_or("`simulate --json TRACE` shows them all".into(), |near| format!("did you mean `{near}`?"));
+    let hint = nearest(name, known).map_or("`simulate --json TRACE` shows them all".into(), did_you_mean);
     SweepError(format!("these runs have no figure or key `{name}`; {hint}"))
 }

@@ -1,6 +1,10 @@
 //! Function names as people write them.
 
+use std::collections::BTreeSet;
+
 use cpp_demangle::DemangleOptions;
+
+use crate::prose::similar;
 
 /// A linker name as its source spells it. Rust's hashes are left out.
 pub fn demangle(symbol: &str) -> String {
@@ -83,22 +87,8 @@ fn is_processor_variant(wanted: &str, symbol: &str) -> bool {
 
 /// Up to five functions that `wanted` may have meant, the likeliest first.
 pub fn similar_functions<'a>(wanted: &str, symbols: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let wanted = wanted.to_lowercase();
-    let likeness = |name: &str| {
-        let floor = if name.contains(&wanted) { 0.6 } else { 0.0 };
-        strsim::normalized_damerau_levenshtein(&wanted, name).max(floor)
-    };
-    let mut near: Vec<(f64, String)> = symbols
-        .map(|symbol| without_arguments(&path(stem(symbol))))
-        .map(|name| {
-            let lower = name.to_lowercase();
-            (likeness(&lower).max(likeness(lower.rsplit("::").next().unwrap_or_default())), name)
-        })
-        .filter(|(likeness, _)| *likeness >= 0.6)
-        .collect();
-    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.len().cmp(&b.1.len())).then(a.1.cmp(&b.1)));
-    near.dedup();
-    near.into_iter().take(5).map(|(_, name)| name).collect()
+    let names: BTreeSet<_> = symbols.map(|symbol| without_arguments(&path(stem(symbol)))).collect();
+    similar(wanted, names).into_iter().take(5).collect()
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::quoted;
 use crate::analysis::json_paths::leaves;
 use crate::analysis::saved::Saved;
+use crate::prose::nearest;
 
 const ALIASES: &[(&str, &str)] = &[
     ("time", "seconds"),
@@ -75,12 +76,10 @@ impl Metrics {
         let paths = || self.0.iter().filter(|(_, value)| value.is_some()).map(|(path, _)| path.as_str());
         let short =
             |path| PREFIXES[1..].iter().find_map(|prefix| str::strip_prefix(path, prefix)).unwrap_or(path);
-        let distance = |it: &str| strsim::osa_distance(&name, &it.to_lowercase());
         let ending = format!(".{name}");
         let mut near: Vec<_> = paths().filter(|path| path.ends_with(&ending)).map(short).take(5).collect();
         if near.is_empty() {
-            let nearest = paths().flat_map(|path| [short(path), path]).min_by_key(|it| distance(it));
-            near.extend(nearest.filter(|it| distance(it) <= (name.len() / 3).max(1)));
+            near.extend(nearest(&name, paths().map(short)).or_else(|| nearest(&name, paths())));
         }
         if near.is_empty() {
             return "name a number in the result's JSON, such as `cpi`, `cycles` or `caches.l1d.misses`"

@@ -16,6 +16,7 @@ pub use native::Writer;
 use super::compression::Compression;
 use super::input::Input;
 use super::{Source, TraceError};
+use crate::prose::{did_you_mean, nearest};
 
 /// In the order in which they are tried: those with a signature first.
 pub(super) const FORMATS: &[Format] = &[
@@ -98,13 +99,10 @@ impl FromStr for Format {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let lower = name.to_lowercase();
         Self::named(name).ok_or_else(|| {
-            let near = FORMATS.iter().find(|format| strsim::jaro_winkler(format.name, &lower) > 0.85);
-            match near {
-                Some(near) => format!("no trace format is named `{name}`; did you mean `{}`?", near.name),
-                None => format!("no trace format is named `{name}`; the formats are {}", names()),
-            }
+            let near = nearest(name, FORMATS.iter().map(|format| format.name));
+            let hint = near.map_or_else(|| format!("the formats are {}", names()), did_you_mean);
+            format!("no trace format is named `{name}`; {hint}")
         })
     }
 }

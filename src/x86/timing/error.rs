@@ -1,5 +1,7 @@
 //! What can be wrong with a timing table or a row of one.
 
+use crate::prose::{did_you_mean, listed, nearest};
+
 /// A table that does not exist, or a row that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TimingError {
@@ -9,11 +11,20 @@ pub enum TimingError {
     Row { row: String, problem: String },
 }
 
-/// Says that `name` is unknown, and suggests the nearest of `known`.
+/// More would bury the message.
+const MOST_LISTED: usize = 24;
+
+/// Says that `name` is unknown, and suggests the nearest of `known`, or else lists them.
 pub fn unknown<S: AsRef<str>>(what: &str, name: &str, known: impl IntoIterator<Item = S>) -> String {
-    let nearest = known.into_iter().min_by_key(|other| strsim::damerau_levenshtein(name, other.as_ref()));
-    let hint = nearest.map(|other| format!("; did you mean `{}`?", other.as_ref())).unwrap_or_default();
-    format!("unknown {what} `{name}`{hint}")
+    let known: Vec<_> = known.into_iter().collect();
+    let known: Vec<&str> = known.iter().map(S::as_ref).collect();
+    match nearest(name, &known) {
+        Some(near) => format!("unknown {what} `{name}`; {}", did_you_mean(near)),
+        None if known.len() <= MOST_LISTED => {
+            format!("unknown {what} `{name}`; use {}.", listed(&known, "or"))
+        }
+        None => format!("unknown {what} `{name}`."),
+    }
 }
 
 /// The meaning of `name` among `words`.
