@@ -46,10 +46,9 @@ impl Fault {
                 let here = || nearest(&word, &keys).map(|near| format!("{table}{near}"));
                 let elsewhere = presets::root_keys().iter().find(|(_, table)| table.get(&word).is_some());
                 let suggestion = elsewhere.map(|(table, _)| dotted(table, &word));
-                Problem::new(format!("unknown key `{key}`"))
+                Problem::unknown_key(&key)
                     .suggest(if table.is_empty() { suggestion.or_else(here) } else { here().or(suggestion) })
                     .choices("keys here", &keys)
-                    .at_name_of(key)
             }
             Self::UnknownValue(word, values) => {
                 let mut values = values.to_vec();

@@ -11,8 +11,13 @@ const HELP_COLUMNS: usize = 70;
 
 /// A config that cannot be used. The message shows the line or override at fault, and how to mend it.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
+#[error("{report}")]
+pub struct ConfigError {
+    report: String,
+    /// The message and its first hint, on one line.
+    pub(crate) summary: String,
+    pub(crate) is_unknown_key: bool,
+}
 
 /// Text that sets keys.
 #[derive(Debug)]
@@ -37,11 +42,16 @@ pub struct Problem {
     pub keys: Vec<String>,
     /// The key itself is at fault, and not its value.
     pub blames_key: bool,
+    is_unknown_key: bool,
 }
 
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
+    }
+
+    pub fn unknown_key(key: &str) -> Self {
+        Self { is_unknown_key: true, ..Self::new(format!("unknown key `{key}`")).at_name_of(key) }
     }
 
     pub fn at(mut self, key: impl Into<String>) -> Self {
@@ -79,6 +89,12 @@ impl Problem {
         let report = Group::with_title(Level::ERROR.no_name().primary_title(&self.message))
             .elements(snippet)
             .elements(self.help.iter().map(|help| Level::HELP.message(help)));
-        ConfigError(Renderer::plain().render(&[report]))
+        let summary: Vec<_> =
+            [&self.message].into_iter().chain(self.help.first()).map(String::as_str).collect();
+        ConfigError {
+            report: Renderer::plain().render(&[report]),
+            summary: summary.join("; ").replace(char::is_control, " "),
+            is_unknown_key: self.is_unknown_key,
+        }
     }
 }

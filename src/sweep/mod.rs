@@ -99,8 +99,8 @@ impl Sweep {
     /// Checks every point. It is an error if none is possible, or a key is unknown.
     pub fn check(&self, threads: usize) -> Result<(), SweepError> {
         let first = self.machine(0).err();
-        if let Some(error) = first.as_ref().filter(|error| error.to_string().starts_with("unknown key")) {
-            return Err(SweepError(format!("--vary: {}", reason(error))));
+        if let Some(error) = first.as_ref().filter(|error| error.is_unknown_key) {
+            return Err(SweepError(format!("--vary: {}", error.summary)));
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| SweepError(format!("cannot start {threads} threads: {error}")))?;
@@ -109,7 +109,7 @@ impl Sweep {
             (0, Some(error)) => Err(SweepError(format!(
                 "no point is possible; the first is {}: {}",
                 self.grid.describe(0),
-                reason(&error)
+                error.summary
             ))),
             _ => Ok(()),
         }
@@ -132,7 +132,7 @@ impl Sweep {
     }
 
     fn shape(&self, point: usize) -> Result<&Shape, &str> {
-        let shape = || self.machine(point).map(|machine| Shape::of(&machine)).map_err(|error| reason(&error));
+        let shape = || self.machine(point).map(|machine| Shape::of(&machine)).map_err(|error| error.summary);
         self.shapes[point].get_or_init(shape).as_ref().map_err(String::as_str)
     }
 
@@ -144,12 +144,4 @@ impl Sweep {
     fn keys(&self, trace: usize) -> impl Iterator<Item = (usize, journal::Key)> {
         (0..self.grid.points()).filter_map(move |point| Some((point, self.key(trace, point)?)))
     }
-}
-
-/// The message and its first hint, on one line.
-fn reason(error: &ConfigError) -> String {
-    let message = error.to_string();
-    let hint =
-        message.split("= help:").nth(1).map(|hint| hint.split_whitespace().collect::<Vec<_>>().join(" "));
-    message.lines().take(1).chain(hint.as_deref()).collect::<Vec<_>>().join("; ")
 }
