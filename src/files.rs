@@ -1,4 +1,4 @@
-//! Input files that are read whole: how large they may be, and how their bytes become text.
+//! Input files: their names, how large those that are read whole may be, and how their bytes become text.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -39,6 +39,16 @@ impl Limit {
 /// Enough of a file's start to tell that it is not text.
 const SAMPLE_BYTES: u64 = 4096;
 
+/// `-`, which stands for standard input or standard output.
+pub fn is_dash(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// What messages and titles call an input.
+pub fn name(path: &Path) -> String {
+    if is_dash(path) { "standard input".into() } else { path.display().to_string() }
+}
+
 /// `-` is standard input.
 pub fn read(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     read_if(path, limit, |_| Ok(()))
@@ -66,7 +76,7 @@ pub fn with_newlines(text: &str) -> String {
 }
 
 fn read_if(path: &Path, limit: Limit, accept: impl Fn(&[u8]) -> io::Result<()>) -> io::Result<Vec<u8>> {
-    let (input, length): (Box<dyn Read>, _) = if path == Path::new("-") {
+    let (input, length): (Box<dyn Read>, _) = if is_dash(path) {
         (Box::new(io::stdin()), None)
     } else {
         let file = File::open(path)?;

@@ -35,10 +35,9 @@ pub struct LoadError {
 impl Saved {
     /// `-` is standard input.
     pub fn load(path: &Path) -> Result<Self, LoadError> {
-        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
         let parsed =
             files::read_text(path, Limit::FIGURES).map_err(Fault::from).and_then(|text| Self::parse(&text));
-        parsed.map_err(|fault| LoadError { name, fault })
+        parsed.map_err(|fault| LoadError { name: files::name(path), fault })
     }
 
     pub fn parse(text: &str) -> Result<Self, Fault> {

@@ -65,7 +65,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
     let (mut sources, mut simulated_machine) = (Vec::new(), None);
     for (index, path) in arguments.files.iter().enumerate() {
-        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let name = files::name(path);
         let choices = Choices { run: arguments.run.get(index).copied(), core_type: arguments.core_type };
         let (measurement, machine) =
             read(path, choices).map_err(|error| anyhow!("cannot read {name}: {error}"))?;

@@ -1,7 +1,7 @@
 //! `simulate trace convert`: a trace in another format.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
@@ -11,6 +11,7 @@ use super::output::Output;
 use super::progress::ProgressLine;
 use super::selection::{SelectionFlags, TraceFile};
 use super::{interrupt, terminal};
+use crate::files;
 use crate::trace::{self, Compression, ConvertError, Target};
 
 /// Write a trace in another format: ours, our text format, ChampSim's, din or xdin
@@ -55,7 +56,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if part.as_ref().is_some_and(|part| part.sampling.is_some() || part.warmup > 0) {
         bail!("a trace keeps what warms the caches; use --warmup and --sample when simulating");
     }
-    let is_piped = name == Path::new("-");
+    let is_piped = files::is_dash(&name);
     if is_piped && io::stdout().is_terminal() && matches!(target, Target::Cpistack | Target::ChampSim) {
         bail!("a {} trace is not text, and standard output is a terminal; name a file", target.name());
     }

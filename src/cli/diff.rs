@@ -1,6 +1,6 @@
 //! `simulate diff`: what moved between two results.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -9,6 +9,7 @@ use super::output::{Output, check_by_ending};
 use super::terminal;
 use crate::analysis::diff::{Diff, Direction, Threshold};
 use crate::analysis::saved::Saved;
+use crate::files;
 use crate::report;
 
 const EXAMPLES: &str = "\
@@ -71,13 +72,13 @@ pub struct Destinations {
 
 pub fn run(Arguments { before, after, flags }: Arguments) -> Result<ExitCode> {
     let paths = [before, after];
-    if paths.iter().all(|path| path == Path::new("-")) {
+    if paths.iter().all(|path| files::is_dash(path)) {
         bail!("only one of the results can come from standard input");
     }
     let destinations = flags.destinations(&paths)?;
     let (before, after) = (Saved::load(&paths[0])?, Saved::load(&paths[1])?);
     let diff = Diff::new(&before, &after, &flags.thresholds()).map_err(anyhow::Error::msg)?;
-    destinations.report(&diff, &paths.map(|path| path.display().to_string()))
+    destinations.report(&diff, &paths.map(|path| files::name(&path)))
 }
 
 impl DiffFlags {

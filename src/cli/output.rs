@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
+use crate::files;
 use crate::prose::listed;
 
 /// Every draft so far. Those that are finished no longer have these names.
@@ -151,7 +152,7 @@ fn resolved(name: &Path) -> PathBuf {
 
 /// Equal for all names of one regular file, hard links among them. Opening a named pipe would block.
 fn identity(path: &Path) -> Option<Handle> {
-    if path == Path::new("-") {
+    if files::is_dash(path) {
         return Handle::stdin().ok();
     }
     path.is_file().then(|| Handle::from_path(path).ok())?

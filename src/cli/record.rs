@@ -1,7 +1,7 @@
 //! `simulate record`: run a program and save its trace.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -14,6 +14,7 @@ use super::program::ProgramFlags;
 use super::progress::ProgressLine;
 use super::selection::SelectionFlags;
 use super::{interrupt, terminal};
+use crate::files;
 use crate::record::{Ending, RecordOptions, Recording};
 use crate::trace::{Clip, Selection, Source, Writer};
 
@@ -59,7 +60,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         );
     }
     let inputs: Vec<_> = arguments.program.inputs().collect();
-    let is_piped = arguments.output == Path::new("-");
+    let is_piped = files::is_dash(&arguments.output);
     if is_piped && io::stdout().is_terminal() {
         bail!("a trace is not text, and standard output is a terminal; name a file with -o");
     }

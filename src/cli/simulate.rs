@@ -16,6 +16,7 @@ use super::progress::ProgressLine;
 use super::selection::SelectionFlags;
 use super::{interrupt, terminal};
 use crate::account::Outcome;
+use crate::files;
 use crate::record::RecordOptions;
 use crate::report::{self, overview::Run};
 use crate::simulation::{Detail, Finished, Progress, Simulation};
@@ -140,7 +141,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         outcome: &outcome,
         run,
         pipeline: pipeline.as_ref(),
-        input: &input,
+        input: Path::new(&input),
     }));
     results.push(terminal::print(&arguments.view.render(&outcome, &title, || {
         arguments.detail.sections(&outcome, profile.as_ref())
@@ -164,14 +165,13 @@ impl Arguments {
         }
     }
 
-    fn input(&self) -> PathBuf {
-        let input = self.trace.clone().or(self.program.inputs().next()).unwrap_or_default();
-        if input == Path::new("-") { "standard input".into() } else { input }
+    fn input(&self) -> String {
+        files::name(&self.trace.clone().or(self.program.inputs().next()).unwrap_or_default())
     }
 
     /// What ran on what, as it was typed.
     fn title(&self) -> String {
-        format!("{} on {}", self.input().display(), self.machine.describe())
+        format!("{} on {}", self.input(), self.machine.describe())
     }
 }
 

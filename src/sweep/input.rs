@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::journal::digest;
+use crate::files;
 use crate::trace::{self, Contents, Format, Source, TraceError};
 
 pub struct Input {
@@ -23,7 +24,7 @@ enum Origin {
 
 impl Input {
     pub fn open(path: &Path, format: Option<Format>) -> Result<Self, TraceError> {
-        let identity = identify(path).filter(|_| path != Path::new("-"));
+        let identity = identify(path).filter(|_| !files::is_dash(path));
         let source = trace::open(path, format)?;
         let name = path.display().to_string();
         let Some(identity) = identity else { return Ok(Self::stream(name, source)) };

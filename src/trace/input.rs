@@ -9,6 +9,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use super::compression::{Bytes, Compression};
 use super::{Position, TraceError};
+use crate::files;
 
 /// Small enough to stay in the second-level cache.
 const BUFFER_BYTES: usize = 1 << 17;
@@ -31,10 +32,10 @@ pub struct Input {
 impl Input {
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self, TraceError> {
-        if path == Path::new("-") {
-            return Self::new("standard input".into(), io::stdin(), None);
+        let name = files::name(path);
+        if files::is_dash(path) {
+            return Self::new(name, io::stdin(), None);
         }
-        let name = path.display().to_string();
         if let Some(bytes) = super::demo::find(path)? {
             return Self::new(name, bytes, Some(bytes.len() as u64));
         }
