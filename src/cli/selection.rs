@@ -14,7 +14,7 @@ pub struct TraceFile {
     pub format: Option<Format>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "What to measure (N counts instructions: 500K, 10M, 2G)")]
 pub struct SelectionFlags {
     /// Measure inside the calls of this function; the rest only warms caches and predictors

@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{Result, bail};
 
-use super::caches::CacheFlags;
+use super::caches::{CacheFlags, CacheViews};
 use super::detail::{DetailFlags, read_source};
-use super::export::{ExportFlags, Need, Results};
+use super::export::{ExportFlags, Exports, Need, Results};
 use super::machine::MachineFlags;
 use super::pipeline::{self, PipelineFlag};
 use super::program::{self, Opened, ProgramFlags};
@@ -16,6 +16,8 @@ use super::progress::ProgressLine;
 use super::selection::SelectionFlags;
 use super::{interrupt, terminal};
 use crate::account::Outcome;
+use crate::account::pipeline::InstructionWindow;
+use crate::config::Machine;
 use crate::files;
 use crate::record::RecordOptions;
 use crate::report::{self, overview::Run};
@@ -85,73 +87,94 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     if arguments.trace.is_none() && arguments.program.options().is_none() {
         arguments.trace = arguments.pipeline.take_input();
     }
-    let prints_report = arguments.view.prints_report();
-    let window = arguments.pipeline.window(&arguments.files.output, prints_report)?;
+    let window = arguments.pipeline.window(&arguments.files.output, arguments.view.prints_report())?;
     let machine = arguments.caches.apply(arguments.machine.load()?)?;
-    let mut inputs: Vec<_> = arguments.program.inputs().chain(arguments.trace.clone()).collect();
-    inputs.extend_from_slice(machine.files());
-    let asked = arguments.detail.detail(window);
-    let exports = arguments.files.check(asked, &inputs)?;
-    let mut cache_views = arguments.caches.check(&machine, &inputs)?;
-    let detail = Detail {
-        call_stacks: exports.need(Need::CallStacks),
-        overview: exports.need(Need::Overview),
-        ..asked
-    };
+    let mut job = Job::check(&arguments, &machine, window)?;
+    let Some(mut finished) = job.simulate(&machine)? else { return Ok(interrupt::STATUS.into()) };
+    job.find_sources(&mut finished);
+    finished.warnings.iter().for_each(terminal::warn);
+    job.report(&finished)?;
+    Ok(if finished.outcome.partial { interrupt::STATUS.into() } else { ExitCode::SUCCESS })
+}
 
-    let (title, input) = (arguments.title(), arguments.input());
-    let (source, recording) = arguments.open()?;
-    let interrupted = program::stop_on_interrupt(recording.clone())?;
-    let selection = Selection::from(arguments.selection);
-    let line = ProgressLine::new(last_instruction(&selection));
-    let simulation = Simulation::new(&machine)
-        .select(selection)
-        .detail(detail)
-        .stop_when(interrupted.clone())
-        .on_progress(move |Progress { instructions, position }| line.update(instructions, position));
-    let finished = cache_views.run(simulation, source);
+/// A run whose outputs have all been found fit to write to.
+struct Job<'a> {
+    arguments: &'a Arguments,
+    /// What the flags ask for, and what the files need.
+    detail: Detail,
+    exports: Exports,
+    cache_views: CacheViews<'a>,
+}
 
-    let interrupted = interrupted.load(Ordering::Relaxed);
-    if !interrupted {
-        recording.iter().for_each(program::warn_of_ending);
+impl<'a> Job<'a> {
+    fn check(
+        arguments: &'a Arguments,
+        machine: &'a Machine,
+        window: Option<InstructionWindow>,
+    ) -> Result<Self> {
+        let mut inputs: Vec<_> = arguments.program.inputs().chain(arguments.trace.clone()).collect();
+        inputs.extend_from_slice(machine.files());
+        let asked = arguments.detail.detail(window);
+        let exports = arguments.files.check(asked, &inputs)?;
+        let detail = Detail {
+            call_stacks: exports.need(Need::CallStacks),
+            overview: exports.need(Need::Overview),
+            ..asked
+        };
+        Ok(Self { arguments, detail, exports, cache_views: arguments.caches.check(machine, &inputs)? })
     }
-    let Finished { mut outcome, mut profile, pipeline, cache_contents, mut warnings } = match finished {
-        Err(error) if interrupted => {
-            terminal::error(format!("interrupted with no result: {error}"));
-            return Ok(interrupt::STATUS.into());
+
+    /// `None` if it was interrupted too early for a result.
+    fn simulate(&mut self, machine: &Machine) -> Result<Option<Finished>> {
+        let (source, recording) = self.arguments.open()?;
+        let interrupted = program::stop_on_interrupt(recording.clone())?;
+        let selection = Selection::from(self.arguments.selection.clone());
+        let line = ProgressLine::new(last_instruction(&selection));
+        let simulation = Simulation::new(machine)
+            .select(selection)
+            .detail(self.detail)
+            .stop_when(interrupted.clone())
+            .on_progress(move |Progress { instructions, position }| line.update(instructions, position));
+        let finished = self.cache_views.run(simulation, source);
+        if !interrupted.load(Ordering::Relaxed) {
+            recording.iter().for_each(program::warn_of_ending);
+            return finished.map(Some);
         }
-        finished => finished?,
-    };
-    // Ctrl-C also reaches a traced program, whose trace can end before the simulation sees the flag.
-    outcome.partial |= interrupted;
-    if let Some(profile) = &mut profile {
-        warnings.extend(arguments.detail.find_lines(profile, &exports, prints_report));
+        let report = |error: &_| terminal::error(format!("interrupted with no result: {error}"));
+        // Ctrl-C also reaches a traced program, whose trace can end before the simulation sees the flag.
+        let mark = |it: Finished| Finished { outcome: Outcome { partial: true, ..it.outcome }, ..it };
+        Ok(finished.inspect_err(report).ok().map(mark))
     }
-    if let Some((roofline, profile)) = outcome.roofline.as_mut().zip(profile.as_mut()) {
-        roofline.find_sources(profile);
-    }
-    warnings.iter().for_each(terminal::warn);
-    let (full, outcome) = (&outcome, detail.without_overview(&outcome));
-    let run = Run { title: &title, outcome: full, profile: profile.as_ref(), source: read_source };
 
-    // One output that fails must not cost the others.
-    let timed = outcome.cycles.map(|_| outcome.instructions);
-    let mut results = Vec::from_iter(pipeline.iter().map(|pipeline| pipeline::check(pipeline, timed)));
-    results.extend(exports.write(&Results {
-        outcome: &outcome,
-        run,
-        pipeline: pipeline.as_ref(),
-        input: Path::new(&input),
-    }));
-    results.push(terminal::print(&arguments.view.render(&outcome, &title, || {
-        arguments.detail.sections(&outcome, profile.as_ref())
-            + &cache_views.sections(&outcome, &cache_contents)
-            + &arguments.pipeline.section(pipeline.as_ref())
-    })));
-    results.extend(profile.iter().map(|profile| arguments.detail.check_annotated(profile)));
-    results.extend(cache_views.write(&cache_contents));
-    results.into_iter().collect::<Result<()>>()?;
-    Ok(if interrupted { interrupt::STATUS.into() } else { ExitCode::SUCCESS })
+    fn find_sources(&self, finished: &mut Finished) {
+        let Some(profile) = &mut finished.profile else { return };
+        let prints_report = self.arguments.view.prints_report();
+        finished.warnings.extend(self.arguments.detail.find_lines(profile, &self.exports, prints_report));
+        if let Some(roofline) = &mut finished.outcome.roofline {
+            roofline.find_sources(profile);
+        }
+    }
+
+    /// One output that fails does not cost the others.
+    fn report(self, finished: &Finished) -> Result<()> {
+        let Self { arguments, detail, exports, cache_views } = self;
+        let (profile, pipeline) = (finished.profile.as_ref(), finished.pipeline.as_ref());
+        let (title, input) = (&arguments.title(), arguments.input());
+        let outcome = &detail.without_overview(&finished.outcome);
+        let run = Run { title, outcome: &finished.outcome, profile, source: read_source };
+
+        let timed = outcome.cycles.map(|_| outcome.instructions);
+        let mut results = Vec::from_iter(pipeline.map(|pipeline| pipeline::check(pipeline, timed)));
+        results.extend(exports.write(&Results { outcome, run, pipeline, input: Path::new(&input) }));
+        results.push(terminal::print(&arguments.view.render(outcome, title, || {
+            arguments.detail.sections(outcome, profile)
+                + &cache_views.sections(outcome, &finished.cache_contents)
+                + &arguments.pipeline.section(pipeline)
+        })));
+        results.extend(profile.map(|profile| arguments.detail.check_annotated(profile)));
+        results.extend(cache_views.write(&finished.cache_contents));
+        results.into_iter().collect()
+    }
 }
 
 impl Arguments {
