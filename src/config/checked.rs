@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use toml::{Table, Value};
+use toml::Table;
 
 use super::decode::decode;
 use super::error::{ConfigError, Problem};
 use super::files::Chain;
 use super::machine::Parameters;
 use super::settings::Settings;
-use super::units::{Bandwidth, Bytes, Frequency};
+use super::units::with_unit_of_key;
 use super::{PLUGIN, caches, check, presets};
 use crate::component::Plugin;
 
@@ -94,15 +94,10 @@ impl Machine {
     pub fn to_toml(&self) -> String {
         let mut config = standalone(Table::try_from(self.to_json()).expect("checked keys fit in TOML"));
         for (key, value) in config.iter_mut().filter_map(|(_, table)| table.as_table_mut()).flatten() {
-            let Some(number) = value.as_integer().filter(|&number| number > 0).map(i64::unsigned_abs) else {
-                continue;
-            };
-            *value = Value::from(match key.as_str() {
-                "size" | "page" => Bytes(number).to_string(),
-                "frequency" => Frequency { hertz: number }.to_string(),
-                "bandwidth" | "dram_bandwidth" => Bandwidth { bytes_per_second: number }.to_string(),
-                _ => continue,
-            });
+            let number = value.as_integer().and_then(|number| number.try_into().ok());
+            if let Some(text) = number.and_then(|number| with_unit_of_key(key, number)) {
+                *value = text.into();
+            }
         }
         config.to_string()
     }

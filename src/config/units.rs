@@ -1,4 +1,4 @@
-//! Quantities with units.
+//! The exact quantities of a config: whole bytes, hertz and picoseconds. `quantity` has the real numbers.
 
 use std::fmt;
 
@@ -25,6 +25,13 @@ pub enum Delay {
 }
 
 impl Delay {
+    pub fn parse(text: &str) -> Option<Self> {
+        match Amount::parse(text, &[CYCLES, BARE]) {
+            Some(cycles) => Some(Self::Cycles(cycles.exact()?.try_into().ok()?)),
+            None => Amount::parse(text, &[TIMES])?.rounded().map(Self::Picoseconds),
+        }
+    }
+
     pub fn cycles(self, clock: Frequency) -> u64 {
         match self {
             Self::Cycles(cycles) => cycles.into(),
@@ -102,6 +109,16 @@ fn write_amount(f: &mut fmt::Formatter, amount: u64, units: &[Unit]) -> fmt::Res
     f.pad(&format!("{} {name}", decimal.trim_end_matches('0').trim_end_matches('.')))
 }
 
+/// The value of a key in a result's `config`, with the unit that it lacks there. `key` may be dotted.
+pub fn with_unit_of_key(key: &str, number: u64) -> Option<String> {
+    match key.rsplit('.').next().filter(|_| number > 0)? {
+        "size" | "page" => Some(Bytes(number).to_string()),
+        "frequency" => Some(Frequency { hertz: number }.to_string()),
+        "bandwidth" | "dram_bandwidth" => Some(Bandwidth { bytes_per_second: number }.to_string()),
+        _ => None,
+    }
+}
+
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write_amount(f, self.0, SIZES)
@@ -153,6 +170,24 @@ impl Serialize for Delay {
     }
 }
 
+impl Bytes {
+    pub fn parse(text: &str) -> Option<Self> {
+        Amount::parse(text, &[SIZES, SHORT_SIZES, OTHER_SIZES])?.exact().map(Self)
+    }
+}
+
+impl Frequency {
+    pub fn parse(text: &str) -> Option<Self> {
+        Some(Self { hertz: Amount::parse(text, &[FREQUENCIES, BARE])?.rounded()? })
+    }
+}
+
+impl Bandwidth {
+    pub fn parse(text: &str) -> Option<Self> {
+        Some(Self { bytes_per_second: Amount::parse(text, &[RATES, BINARY_RATES, BARE])?.rounded()? })
+    }
+}
+
 /// Reads a quantity that is written as a number or as a string.
 struct Quantity<T> {
     expected: &'static str,
@@ -183,43 +218,19 @@ impl<T> Visitor<'_> for Quantity<T> {
     }
 }
 
-impl<'de> Deserialize<'de> for Bytes {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Quantity {
-            expected: "a whole number of bytes, such as 64, 32K or 35.75 MiB",
-            parse: |text| Amount::parse(text, &[SIZES, SHORT_SIZES, OTHER_SIZES])?.exact().map(Self),
-        })
-    }
+macro_rules! quantities {
+    ($($name:ident: $expected:literal,)*) => {$(
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_any(Quantity { expected: $expected, parse: Self::parse })
+            }
+        }
+    )*};
 }
 
-impl<'de> Deserialize<'de> for Frequency {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Quantity {
-            expected: "a frequency, such as 2.8 GHz or 800 MHz",
-            parse: |text| Some(Self { hertz: Amount::parse(text, &[FREQUENCIES, BARE])?.rounded()? }),
-        })
-    }
-}
-
-impl<'de> Deserialize<'de> for Bandwidth {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Quantity {
-            expected: "a bandwidth, such as 14 GB/s, or 0 for no limit",
-            parse: |text| {
-                Some(Self { bytes_per_second: Amount::parse(text, &[RATES, BINARY_RATES, BARE])?.rounded()? })
-            },
-        })
-    }
-}
-
-impl<'de> Deserialize<'de> for Delay {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Quantity {
-            expected: "a time, such as 60 ns, or a whole number of cycles",
-            parse: |text| match Amount::parse(text, &[CYCLES, BARE]) {
-                Some(cycles) => Some(Self::Cycles(cycles.exact()?.try_into().ok()?)),
-                None => Amount::parse(text, &[TIMES])?.rounded().map(Self::Picoseconds),
-            },
-        })
-    }
+quantities! {
+    Bytes: "a whole number of bytes, such as 64, 32K or 35.75 MiB",
+    Frequency: "a frequency, such as 2.8 GHz or 800 MHz",
+    Bandwidth: "a bandwidth, such as 14 GB/s, or 0 for no limit",
+    Delay: "a time, such as 60 ns, or a whole number of cycles",
 }

@@ -1,8 +1,6 @@
-//! Numbers with units, as ranges and budgets need them. A machine reads its own keys.
+//! Numbers with units, as ranges and budgets need them, where no key tells the dimension. The units are `config`'s.
 
-use serde::Deserialize;
-use serde::de::value::{Error, StrDeserializer};
-
+use crate::config::quantity::split_number;
 use crate::config::{Bandwidth, Bytes, Delay, Frequency};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,10 +27,7 @@ pub struct Quantity {
 
 impl Quantity {
     pub fn parse(text: &str) -> Option<Self> {
-        let text = text.trim();
-        let number = |end: usize| text.get(..end)?.parse().ok().filter(|it: &f64| it.is_finite());
-        let (end, number) = (1..=text.len().min(40)).rev().find_map(|end| Some((end, number(end)?)))?;
-        let unit = text[end..].trim();
+        let (_, number, unit) = split_number(text).filter(|(_, number, _)| number.is_finite())?;
         if !unit.chars().all(|letter| letter.is_alphabetic() || "/°".contains(letter)) {
             return None;
         }
@@ -79,17 +74,16 @@ impl Quantity {
 }
 
 fn dimension_of(unit: &str) -> (Dimension, f64) {
-    let one = format!("1{unit}");
-    let one = StrDeserializer::<Error>::new(&one);
+    let one = &format!("1{unit}");
     if unit.is_empty() {
         (Dimension::Plain, 1.0)
-    } else if let Ok(Bytes(bytes)) = Bytes::deserialize(one) {
+    } else if let Some(Bytes(bytes)) = Bytes::parse(one) {
         (Dimension::Size, bytes as f64)
-    } else if let Ok(Frequency { hertz }) = Frequency::deserialize(one) {
+    } else if let Some(Frequency { hertz }) = Frequency::parse(one) {
         (Dimension::Frequency, hertz as f64)
-    } else if let Ok(Bandwidth { bytes_per_second }) = Bandwidth::deserialize(one) {
+    } else if let Some(Bandwidth { bytes_per_second }) = Bandwidth::parse(one) {
         (Dimension::Bandwidth, bytes_per_second as f64)
-    } else if let Ok(Delay::Picoseconds(time)) = Delay::deserialize(one) {
+    } else if let Some(Delay::Picoseconds(time)) = Delay::parse(one) {
         (Dimension::Time, time as f64 / 1000.0)
     } else {
         (Dimension::Plain, 1.0)

@@ -101,10 +101,7 @@ fn other_machines_other_models_and_partial_results_bring_warnings() {
     sandbox.output("-c config.toml --set core.rob=64 --set l4.size=0 -o other.json trace.bin");
     assert_eq!(sandbox.run("diff same.json same.json").stderr, "");
     let warning = sandbox.run("diff same.json other.json").stderr;
-    assert!(
-        warning.contains("machines differ: `core.rob` 128 → 64, `l4.size` 67108864 → none\n"),
-        "{warning}"
-    );
+    assert!(warning.contains("machines differ: `core.rob` 128 → 64, `l4.size` 64 MiB → none\n"), "{warning}");
     let warning = sandbox.run("diff result.json same.json").stderr;
     assert!(warning.contains("model's version was unknown") && !warning.contains("machines"), "{warning}");
 

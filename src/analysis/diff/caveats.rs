@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::quoted;
 use crate::account::Outcome;
 use crate::analysis::json_paths::leaves;
+use crate::config::with_unit_of_key;
 
 const MOST_KEYS: usize = 8;
 
@@ -42,14 +43,17 @@ fn machines(before: &Outcome, after: &Outcome) -> Option<String> {
         _ => key.strip_suffix(".size").is_some_and(is_cache) || key.starts_with("timings.rows."),
     };
     let keys: IndexSet<_> = old.keys().chain(new.keys()).filter(differs).collect();
-    let shown = |value: Option<&&Value>| match value {
+    let shown = |key: &str, value: Option<&&Value>| match value {
         Some(Value::String(text)) => quoted(text),
-        Some(Value::Number(number)) => number.to_string(),
+        Some(Value::Number(number)) => {
+            number.as_u64().and_then(|it| with_unit_of_key(key, it)).unwrap_or_else(|| number.to_string())
+        }
         Some(other) => quoted(&other.to_string()),
         None => "none".into(),
     };
-    let describe =
-        |&key: &&String| format!("{} {} → {}", quoted(key), shown(old.get(key)), shown(new.get(key)));
+    let describe = |&key: &&String| {
+        format!("{} {} → {}", quoted(key), shown(key, old.get(key)), shown(key, new.get(key)))
+    };
     let mut list: Vec<_> = keys.iter().take(MOST_KEYS).map(describe).collect();
     list.extend((keys.len() > MOST_KEYS).then(|| format!("and {} more keys", keys.len() - MOST_KEYS)));
     let names = if before.machine == after.machine {
