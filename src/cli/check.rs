@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::diff::DiffFlags;
+use super::input::InputFlags;
 use super::machine::MachineFlags;
 use super::output::{Output, has_ending};
-use super::program::{self, ProgramFlags};
 use super::progress::ProgressLine;
 use super::selection::SelectionFlags;
-use super::{interrupt, terminal};
+use super::{interrupt, program, terminal};
 use crate::account::Outcome;
 use crate::analysis::diff::{Diff, Direction, Threshold};
 use crate::analysis::saved::Saved;
@@ -21,7 +21,6 @@ use crate::files::{self, Limit};
 use crate::record::{CpuidLevel, RecordOptions};
 use crate::report;
 use crate::simulation::{Progress, Simulation};
-use crate::trace::{self, Format};
 
 /// Cycles, since a change that saves instructions often raises the CPI.
 const DEFAULT_THRESHOLD: &str = "cycles=2%";
@@ -52,33 +51,22 @@ pub struct Arguments {
     #[command(flatten)]
     flags: DiffFlags,
     #[command(flatten)]
-    input: Input,
+    input: InputFlags,
+    #[command(flatten)]
+    selection: SelectionFlags,
     #[command(flatten)]
     machine: MachineFlags,
 }
 
-#[derive(clap::Args)]
-struct Input {
-    /// A trace file, plain or compressed, or - for standard input
-    #[arg(conflicts_with_all = ["command", "cpuid"], help_heading = "Input")]
-    trace: Option<PathBuf>,
-    /// Read the trace as this format, whatever it looks like
-    #[arg(long, conflicts_with = "command", help_heading = "Input")]
-    format: Option<Format>,
-    #[command(flatten)]
-    program: ProgramFlags,
-    #[command(flatten)]
-    selection: SelectionFlags,
-}
-
-pub fn run(Arguments { baseline: path, accept, flags, input, machine }: Arguments) -> Result<ExitCode> {
+pub fn run(
+    Arguments { baseline: path, accept, flags, input, selection, machine }: Arguments,
+) -> Result<ExitCode> {
     let name = path.display();
     if !has_ending(&path, "json") {
         bail!("the baseline comes first, and its name ends in .json, which {name} does not");
     }
     let machine = machine.load()?;
-    let mut inputs: Vec<_> = input.program.inputs().chain(input.trace.clone()).collect();
-    inputs.extend_from_slice(machine.files());
+    let mut inputs = input.files(&machine);
     let replacement = accept.then(|| Output::check(&path, &inputs)).transpose()?;
     let baseline = read_baseline(&path, accept)?;
     inputs.push(path.clone());
@@ -94,7 +82,7 @@ pub fn run(Arguments { baseline: path, accept, flags, input, machine }: Argument
         compare(baseline, baseline, &thresholds)?;
     }
 
-    let Some(outcome) = input.simulate(&machine, flags.prints_data())? else {
+    let Some(outcome) = simulate(&input, selection, &machine, flags.prints_data())? else {
         terminal::error("interrupted, so nothing was checked or accepted");
         return Ok(interrupt::STATUS.into());
     };
@@ -135,38 +123,38 @@ fn read_baseline(path: &Path, accept: bool) -> Result<Option<Saved>> {
     }
 }
 
-impl Input {
-    /// `None` if it was interrupted.
-    fn simulate(self, machine: &Machine, stdout_to_stderr: bool) -> Result<Option<Outcome>> {
-        let (source, recording) = match (&self.trace, self.program.options()) {
-            (Some(path), _) => (trace::open(path, self.format)?, None),
-            (None, Some(options)) => {
-                let cpuid = options.cpuid.or(Some(CpuidLevel::V3));
-                program::start(RecordOptions { stdout_to_stderr, cpuid, ..options })?
-            }
-            (None, None) => {
-                bail!("nothing to check: name a trace after the baseline, or a program after `--`")
-            }
-        };
-        let interrupted = program::stop_on_interrupt(recording.clone())?;
-        let line = ProgressLine::new(None);
-        let finished = Simulation::new(machine)
-            .select(self.selection.into())
-            .profile()
-            .stop_when(interrupted.clone())
-            .on_progress(move |Progress { instructions, position }| line.update(instructions, position))
-            .run_source(source);
-        if interrupted.load(Ordering::Relaxed) {
-            return Ok(None);
-        }
-        if let Some(recording) = recording {
-            recording.warnings().iter().for_each(terminal::warn);
-            if let Some(failure) = recording.failure() {
-                bail!("{failure}, so its figures count for nothing");
-            }
-        }
-        let finished = finished?;
-        finished.warnings.iter().for_each(terminal::warn);
-        Ok(Some(finished.outcome))
+/// `None` if it was interrupted.
+fn simulate(
+    input: &InputFlags,
+    selection: SelectionFlags,
+    machine: &Machine,
+    stdout_to_stderr: bool,
+) -> Result<Option<Outcome>> {
+    let opened = input.open(|it| RecordOptions {
+        stdout_to_stderr,
+        cpuid: it.cpuid.or(Some(CpuidLevel::V3)),
+        ..it
+    })?;
+    let (source, recording) =
+        opened.context("nothing to check: name a trace after the baseline, or a program after `--`")?;
+    let interrupted = program::stop_on_interrupt(recording.clone())?;
+    let line = ProgressLine::new(None);
+    let finished = Simulation::new(machine)
+        .select(selection.into())
+        .profile()
+        .stop_when(interrupted.clone())
+        .on_progress(move |Progress { instructions, position }| line.update(instructions, position))
+        .run_source(source);
+    if interrupted.load(Ordering::Relaxed) {
+        return Ok(None);
     }
+    if let Some(recording) = recording {
+        recording.warnings().iter().for_each(terminal::warn);
+        if let Some(failure) = recording.failure() {
+            bail!("{failure}, so its figures count for nothing");
+        }
+    }
+    let finished = finished?;
+    finished.warnings.iter().for_each(terminal::warn);
+    Ok(Some(finished.outcome))
 }

@@ -13,6 +13,7 @@ mod detail;
 mod detect;
 mod diff;
 mod export;
+mod input;
 mod interrupt;
 mod kernel;
 mod machine;

@@ -1,35 +1,33 @@
 //! The main job: simulate a trace or a running program, and report.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 use super::caches::{CacheFlags, CacheViews};
 use super::detail::{DetailFlags, read_source};
 use super::export::{ExportFlags, Exports, Need, Results};
+use super::input::InputFlags;
 use super::machine::MachineFlags;
 use super::pipeline::{self, PipelineFlag};
-use super::program::{self, Opened, ProgramFlags};
 use super::progress::ProgressLine;
 use super::selection::SelectionFlags;
-use super::{interrupt, terminal};
+use super::{interrupt, program, terminal};
 use crate::account::Outcome;
 use crate::account::pipeline::InstructionWindow;
 use crate::config::Machine;
-use crate::files;
 use crate::record::RecordOptions;
 use crate::report::{self, overview::Run};
 use crate::simulation::{Detail, Finished, Progress, Simulation};
-use crate::trace::{self, Format, Selection};
+use crate::trace::Selection;
 
 #[derive(clap::Args)]
 #[group(id = "simulate")]
 pub struct Arguments {
-    /// A trace file, plain or compressed, or - for standard input
-    #[arg(conflicts_with_all = ["command", "cpuid"], help_heading = "Input")]
-    trace: Option<PathBuf>,
+    #[command(flatten)]
+    input: InputFlags,
     #[command(flatten)]
     machine: MachineFlags,
     #[command(flatten)]
@@ -38,11 +36,6 @@ pub struct Arguments {
     detail: DetailFlags,
     #[command(flatten)]
     caches: CacheFlags,
-    /// Read the trace as this format, whatever it looks like
-    #[arg(long, conflicts_with = "command", help_heading = "Input")]
-    format: Option<Format>,
-    #[command(flatten)]
-    program: ProgramFlags,
     #[command(flatten)]
     files: ExportFlags,
     #[command(flatten)]
@@ -84,8 +77,8 @@ impl ViewFlags {
 }
 
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    if arguments.trace.is_none() && arguments.program.options().is_none() {
-        arguments.trace = arguments.pipeline.take_input();
+    if !arguments.input.is_given() {
+        arguments.input.trace = arguments.pipeline.take_input();
     }
     let window = arguments.pipeline.window(&arguments.files.output, arguments.view.prints_report())?;
     let machine = arguments.caches.apply(arguments.machine.load()?)?;
@@ -112,8 +105,7 @@ impl<'a> Job<'a> {
         machine: &'a Machine,
         window: Option<InstructionWindow>,
     ) -> Result<Self> {
-        let mut inputs: Vec<_> = arguments.program.inputs().chain(arguments.trace.clone()).collect();
-        inputs.extend_from_slice(machine.files());
+        let inputs = arguments.input.files(machine);
         let asked = arguments.detail.detail(window);
         let exports = arguments.files.check(asked, &inputs)?;
         let detail = Detail {
@@ -126,7 +118,10 @@ impl<'a> Job<'a> {
 
     /// `None` if it was interrupted too early for a result.
     fn simulate(&mut self, machine: &Machine) -> Result<Option<Finished>> {
-        let (source, recording) = self.arguments.open()?;
+        let stdout_to_stderr = !self.arguments.view.prints_report();
+        let opened = self.arguments.input.open(|options| RecordOptions { stdout_to_stderr, ..options })?;
+        let (source, recording) =
+            opened.context("nothing to simulate: name a trace, or a program after `--`")?;
         let interrupted = program::stop_on_interrupt(recording.clone())?;
         let selection = Selection::from(self.arguments.selection.clone());
         let line = ProgressLine::new(last_instruction(&selection));
@@ -159,7 +154,8 @@ impl<'a> Job<'a> {
     fn report(self, finished: &Finished) -> Result<()> {
         let Self { arguments, detail, exports, cache_views } = self;
         let (profile, pipeline) = (finished.profile.as_ref(), finished.pipeline.as_ref());
-        let (title, input) = (&arguments.title(), arguments.input());
+        let input = arguments.input.name();
+        let title = &format!("{input} on {}", arguments.machine.describe());
         let outcome = &detail.without_overview(&finished.outcome);
         let run = Run { title, outcome: &finished.outcome, profile, source: read_source };
 
@@ -174,27 +170,6 @@ impl<'a> Job<'a> {
         results.extend(profile.map(|profile| arguments.detail.check_annotated(profile)));
         results.extend(cache_views.write(&finished.cache_contents));
         results.into_iter().collect()
-    }
-}
-
-impl Arguments {
-    fn open(&self) -> Result<Opened> {
-        match (&self.trace, self.program.options()) {
-            (Some(path), _) => Ok((trace::open(path, self.format)?, None)),
-            (None, Some(options)) => {
-                program::start(RecordOptions { stdout_to_stderr: !self.view.prints_report(), ..options })
-            }
-            (None, None) => bail!("nothing to simulate: name a trace, or a program after `--`"),
-        }
-    }
-
-    fn input(&self) -> String {
-        files::name(&self.trace.clone().or(self.program.inputs().next()).unwrap_or_default())
-    }
-
-    /// What ran on what, as it was typed.
-    fn title(&self) -> String {
-        format!("{} on {}", self.input(), self.machine.describe())
     }
 }
 
