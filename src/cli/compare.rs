@@ -63,6 +63,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if arguments.run.len() > arguments.files.len() {
         bail!("--run takes one number for each file; name a file twice to compare two of its runs");
     }
+    if arguments.files.iter().filter(|path| files::is_dash(path)).count() > 1 {
+        bail!("only one of the files can come from standard input");
+    }
     let (mut sources, mut simulated_machine) = (Vec::new(), None);
     for (index, path) in arguments.files.iter().enumerate() {
         let name = files::name(path);

@@ -12,6 +12,7 @@ use super::progress::ProgressLine;
 use super::{detect, interrupt, terminal};
 use crate::config::Machine;
 use crate::host::Processor;
+use crate::prose::{did_you_mean, nearest};
 use crate::record::CpuidLevel;
 use crate::report::{harmless, validation as report};
 use crate::validation::{Compiler, Measurement, STORED_COMPILER, STORED_MACHINE, Score, Scores, Suite};
@@ -106,7 +107,7 @@ impl Arguments {
     /// Everything that can be refused is checked before the long work starts.
     fn score(&self, suites: &[Suite], machine: &Machine, stop: &AtomicBool) -> Result<Vec<Scores>> {
         let compiler = Compiler::from_environment();
-        let mut ready = Vec::new();
+        let (mut ready, mut known) = (Vec::new(), Vec::new());
         for suite in suites {
             let stored = if self.measure { Vec::new() } else { suite.stored(&machine.parameters.name)? };
             let mut program = compiler.build(suite)?;
@@ -114,12 +115,15 @@ impl Arguments {
                 bail!("`{}` has cycles for `{}`, but no such workload", suite.name, harmless(&row.name));
             }
             let is_timed = |name: &String| self.measure || stored.iter().any(|row| row.name == *name);
-            program.workloads.retain(|name| self.wants(name) && is_timed(name));
+            program.workloads.retain(is_timed);
+            known.extend_from_slice(&program.workloads);
+            program.workloads.retain(|name| self.wants(name));
             ready.push((suite, program, stored));
         }
-        let is_known = |name: &&String| ready.iter().any(|(_, program, _)| program.workloads.contains(name));
-        if let Some(unknown) = self.only.iter().find(|name| !is_known(name)) {
-            bail!("there is no workload `{unknown}` to compare; leave out --only to see them all");
+        if let Some(unknown) = self.only.iter().find(|name| !known.contains(name)) {
+            let hint = nearest(unknown, &known)
+                .map_or_else(|| format!("there are {}", known.join(", ")), did_you_mean);
+            bail!("there is no workload `{unknown}` to compare; {}", harmless(&hint));
         }
         ready.retain(|(_, program, _)| !program.workloads.is_empty());
         if ready.is_empty() {

@@ -13,7 +13,7 @@ const MOST_ROWS: usize = 1_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BatchError {
-    #[error("no line names a column `hex`; start the file with the line `hex,offset`")]
+    #[error("no line names a column `hex`; add a first line that names the columns, such as `hex,cycles`")]
     NoHeader,
     #[error("it has more than {MOST_ROWS} lines; split it")]
     TooLong,

@@ -123,6 +123,7 @@ fn bad_input_is_refused_with_the_cure() {
     sandbox.assert_refused("compare chase.bin", "cannot read chase.bin: it is not text");
     sandbox.assert_refused("compare real.txt other.json", "not a simulation's result");
     sandbox.assert_refused("compare real.txt real.txt real.txt", "one or two");
+    sandbox.assert_refused("compare - -", "only one of the files");
     sandbox.assert_refused("compare -- ./missing", "cannot run ./missing");
     assert_eq!(
         sandbox.json("compare --json --run 1,2 twice.txt twice.txt")["differences"]["cycles"]["change"],

@@ -50,7 +50,11 @@ fn what_cannot_be_compared_is_refused_with_the_cure() {
     sandbox.assert_refused("validate -c skx", "add --measure");
     sandbox.assert_refused("validate mine -c skx", "there is no mine/skx.csv");
     sandbox.assert_refused("validate nowhere", "cannot read nowhere/programs.c");
-    sandbox.assert_refused("validate mine --only plane", "no workload `plane`");
+    sandbox.assert_refused(
+        "validate mine --only plane",
+        "no workload `plane` to compare; there are plain, crash",
+    );
+    sandbox.assert_refused("validate mine --only plian", "did you mean `plain`?");
     sandbox.assert_refused("validate mine --only crash", "workload `crash`: killed by signal 6");
     sandbox.assert_refused("validate mine --set core.model=functional", "counts no cycles");
     sandbox.assert_refused("validate mine -o out.png", ".csv or .svg");
