@@ -100,8 +100,9 @@ impl FromStr for Format {
 
     fn from_str(name: &str) -> Result<Self, String> {
         Self::named(name).ok_or_else(|| {
-            let near = nearest(name, FORMATS.iter().map(|format| format.name));
-            let hint = near.map_or_else(|| format!("the formats are {}", names()), did_you_mean);
+            let known = FORMATS.iter().flat_map(|format| [&format.name].into_iter().chain(format.aliases));
+            let hint =
+                nearest(name, known).map_or_else(|| format!("the formats are {}", names()), did_you_mean);
             format!("no trace format is named `{name}`; {hint}")
         })
     }

@@ -194,5 +194,6 @@ fn compressed_files_are_unpacked_and_their_cuts_found() {
 #[test]
 fn a_misspelt_format_is_corrected() {
     assert_eq!("ChampSim".parse::<Format>().unwrap().name(), "champsim");
+    assert!("dinro".parse::<Format>().unwrap_err().ends_with("did you mean `dinero`?"));
     assert!("champsin".parse::<Format>().unwrap_err().ends_with("did you mean `champsim`?"));
 }

@@ -11,26 +11,22 @@ pub enum TimingError {
     Row { row: String, problem: String },
 }
 
-/// More would bury the message.
-const MOST_LISTED: usize = 24;
-
-/// Says that `name` is unknown, and suggests the nearest of `known`, or else lists them.
+/// Says that `name` is unknown, and suggests the nearest of `known`.
 pub fn unknown<S: AsRef<str>>(what: &str, name: &str, known: impl IntoIterator<Item = S>) -> String {
-    let known: Vec<_> = known.into_iter().collect();
-    let known: Vec<&str> = known.iter().map(S::as_ref).collect();
-    match nearest(name, &known) {
-        Some(near) => format!("unknown {what} `{name}`; {}", did_you_mean(near)),
-        None if known.len() <= MOST_LISTED => {
-            format!("unknown {what} `{name}`; use {}.", listed(&known, "or"))
-        }
-        None => format!("unknown {what} `{name}`."),
-    }
+    let hint = nearest(name, known).map(|near| format!("; {}", did_you_mean(near.as_ref())));
+    format!("unknown {what} `{name}`{}", hint.as_deref().unwrap_or("."))
 }
 
 /// The meaning of `name` among `words`.
 pub fn choose<T: Copy>(what: &str, name: &str, words: &[(&str, T)]) -> Result<T, String> {
     let found = words.iter().find(|(word, _)| *word == name).map(|&(_, meaning)| meaning);
-    found.ok_or_else(|| unknown(what, name, words.iter().map(|(word, _)| word)))
+    found.ok_or_else(|| {
+        let names: Vec<_> = words.iter().map(|&(word, _)| word).collect();
+        match nearest(name, &names) {
+            Some(_) => unknown(what, name, names),
+            None => format!("unknown {what} `{name}`; use {}", listed(&names, "or")),
+        }
+    })
 }
 
 pub fn number(text: &str, range: std::ops::RangeInclusive<u16>) -> Result<u16, String> {

@@ -45,6 +45,7 @@ fn a_wrong_row_is_named_with_its_cure() {
         ("imul", "", "needs µops"),
         ("imul", "1000*p1 1000*p1", "more than 1000"),
         ("decoder", "intle", "did you mean `intel`?"),
+        ("decoder", "zzz", "unknown decoder `zzz`; use intel, amd or textbook"),
         ("ports alu", "é", "unknown port"),
         ("port_names", "p0123456789 q0123456789", "not 20"),
     ] {
