@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-/// The letters of `man perf-list`.
-const MODIFIERS: &str = "ukhIGHpPSDWebR";
+/// The letters of `man perf-list`, and two that are only `u` and `k` in a name that was put in capitals.
+const MODIFIERS: &str = "ukhIGHpPSDWebRUK";
 
 /// The kinds of core in Intel's hybrid processors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, clap::ValueEnum)]
@@ -24,8 +24,8 @@ impl CoreType {
 
     /// Takes perf's name or toplev's, with any brackets around it.
     pub fn named(name: &str) -> Option<Self> {
-        let name = name.trim_matches(['(', ')', '[', ']']);
-        Self::ALL.into_iter().find(|kind| kind.to_string() == name.strip_prefix("cpu_").unwrap_or(name))
+        let name = name.trim_matches(['(', ')', '[', ']']).to_ascii_lowercase();
+        Self::ALL.into_iter().find(|kind| kind.to_string() == name.strip_prefix("cpu_").unwrap_or(&name))
     }
 }
 
@@ -64,13 +64,14 @@ impl EventName {
         {
             core_type = core_type.or(CoreType::named(pmu));
             modifiers = after.trim_start_matches(':');
-            let is_named_core_event = (pmu == "cpu" || core_type.is_some()) && !inner.contains('=');
+            let is_named_core_event =
+                (pmu.eq_ignore_ascii_case("cpu") || core_type.is_some()) && !inner.contains('=');
             event = if is_named_core_event { inner } else { &text[..=body.len()] };
         }
         if let Some((name, suffix)) = event.rsplit_once(':').filter(|(_, suffix)| is_modifiers(suffix)) {
             (event, modifiers) = (name, suffix);
         }
-        Self { core_type, event: event.to_owned(), modifiers: modifiers.to_owned() }
+        Self { core_type, event: event.to_owned(), modifiers: modifiers.replace('U', "u").replace('K', "k") }
     }
 
     pub fn privilege(&self) -> Privilege {
@@ -87,7 +88,7 @@ impl EventName {
     }
 
     pub fn is_clock(&self) -> bool {
-        matches!(self.event.as_str(), "task-clock" | "cpu-clock")
+        ["task-clock", "cpu-clock"].iter().any(|clock| self.event.eq_ignore_ascii_case(clock))
     }
 }
 

@@ -39,13 +39,15 @@ pub fn runs(text: &str) -> Result<Vec<Run>, CounterError> {
         let is_excerpt =
             !has_sure_counts && run.counts.iter().any(|row| is_surely_an_event(&row.event.name.event));
         run.counts.retain(|row| !row.is_doubtful || is_excerpt);
+        run.unify_case();
     }
     runs.retain(|run| run.positions().next().is_some());
     Ok(runs.into_iter().flat_map(Run::split_at_repeats).collect())
 }
 
 fn is_surely_an_event(name: &str) -> bool {
-    matches!(name, "cycles" | "instructions" | "branches") || name.contains(['-', '_', '/'])
+    matches!(&*name.to_ascii_lowercase(), "cycles" | "instructions" | "branches")
+        || name.contains(['-', '_', '/'])
 }
 
 /// Without colours, and with one kind of space. A no-break space in Latin-1 has been decoded as U+FFFD.

@@ -1,5 +1,6 @@
 //! What the lines of a file say, before they are summed over intervals and processors.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -122,6 +123,14 @@ impl Run {
 
     pub fn first_line(&self) -> usize {
         self.counts.first().map(|row| row.line).or(self.shares.first().map(|row| row.line)).unwrap_or(0)
+    }
+
+    /// perf takes a name in any case, and prints it as it was typed. Each event keeps its first spelling.
+    pub fn unify_case(&mut self) {
+        let mut spellings = HashMap::new();
+        for name in self.counts.iter_mut().map(|row| &mut row.event.name.event) {
+            name.clone_from(spellings.entry(name.to_ascii_lowercase()).or_insert_with(|| name.clone()));
+        }
     }
 
     /// `-x` and `-j` print no heading, so appended runs show only as the same events over again.

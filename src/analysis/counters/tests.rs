@@ -172,6 +172,17 @@ fn an_event_in_two_groups_counts_once() {
 }
 
 #[test]
+fn capitals_make_no_other_event() {
+    let intervals = "1.000000001,5,,cycles:u,9,100.00\n2.000000001,7,,CYCLES:U,9,100.00";
+    assert_counts(intervals, &[("cycles:u", 12.0)]);
+    assert_counts("CPU0 5 cycles\nCPU1 7 CPU/Cycles/", &[("cycles", 12.0)]);
+    assert_counts("5 cpu_atom/cycles/k (99.00%)\n9 CPU_CORE/CYCLES/K (1.00%)", &[("cycles:k", 5.0)]);
+    assert_counts("2000000 TASK-CLOCK", &[("TASK-CLOCK", 2.0)]);
+    assert_counts("7 INSTRUCTIONS", &[("INSTRUCTIONS", 7.0)]);
+    assert!(refusal("5,,cycles,9,100.00\n7,,CYCLES,9,100.00").contains("2 runs"));
+}
+
+#[test]
 fn the_cores_that_ran_longest_are_chosen() {
     let file = "900  cpu_core/cycles:u/  (1.00%)\n500  cpu_atom/cycles/u  (99.00%)\n3  page-faults";
     assert_counts(file, &[("cycles:u", 500.0), ("page-faults", 3.0)]);
