@@ -31,14 +31,10 @@ pub fn text(profile: &Profile) -> String {
     };
     joined(&[
         ranking(profile, "Function", functions.iter().map(|it| (it, &it.costs)), |it| it.name.clone()),
-        ranking(profile, "Source line", by_line.iter().map(|(&line, costs)| (line, costs)), short),
+        ranking(profile, "Source line", by_line.iter().map(|(&line, costs)| (line, costs)), Line::place),
         ranking(profile, "Instruction", instructions.map(|it| (it, &it.1.costs)), located),
         wrapped(&legend(profile)),
     ])
-}
-
-fn short(line: &Line) -> String {
-    format!("{}:{}", line.file.rsplit(['/', '\\']).next().unwrap_or_default(), line.number)
 }
 
 /// What shares are of.
@@ -179,7 +175,7 @@ pub(super) fn listing<'a>(
         {
             let file = files.entry(&line.file).or_insert_with(|| source(Path::new(&*line.file)));
             let text = file.as_ref().and_then(|file| file.lines().nth(line.number.checked_sub(1)? as usize));
-            entries.push(Entry::Source(format!("{}  {}", short(line), text.unwrap_or_default().trim())));
+            entries.push(Entry::Source(format!("{}  {}", line.place(), text.unwrap_or_default().trim())));
         }
         entries.push(Entry::Instruction(instruction));
         previous = Some(instruction);

@@ -6,7 +6,7 @@ use super::TraceError;
 
 pub const PREFIX: &str = "demo:";
 
-const DEMOS: [(&str, &[u8]); 4] = [
+pub const DEMOS: [(&str, &[u8]); 4] = [
     ("mixed", include_bytes!("../../traces/mixed.bin")),
     ("memory", include_bytes!("../../traces/memory.bin")),
     ("branches", include_bytes!("../../traces/branches.bin")),

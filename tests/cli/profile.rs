@@ -39,3 +39,13 @@ fn an_unknown_function_is_an_error_that_costs_no_result() {
     assert!(run.stderr.contains("cannot annotate `nowhere`"), "{}", run.stderr);
     assert!(run.stdout.contains("CPI stack") && sandbox.path("result.json").exists());
 }
+
+#[test]
+fn a_sample_sends_nobody_to_the_path_at_which_it_was_recorded() {
+    let sandbox = with_sample();
+    for trace in ["demo:mixed", "demo:memory", "demo:branches", "demo:frontend", "mixed.bin"] {
+        let run = sandbox.run(&format!("{trace}  --limit 1K --profile"));
+        assert!(run.stderr.contains("the sample traces have no source lines"), "{}", run.stderr);
+        assert!(!(run.stdout + &run.stderr).contains("/tmp"));
+    }
+}

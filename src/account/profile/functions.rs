@@ -29,12 +29,13 @@ impl Function {
     }
 
     pub fn module_name(&self) -> Option<&str> {
-        self.module.as_deref().map(file_name)
+        self.module.as_ref().map(|module| file_name(&module.path))
     }
 }
 
-fn file_name(module: &Module) -> &str {
-    module.path.rsplit(['/', '\\']).next().unwrap_or_default()
+/// The path may be from another system.
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
 /// Where a block lies.
@@ -68,8 +69,12 @@ impl Functions {
                 symbol.map(|symbol| symbol.address.wrapping_sub(bias)),
             );
             let function = *self.numbers.entry(identity).or_insert_with(|| {
-                let unnamed =
-                    || format!("[{}]", module.map_or("unknown", |it| file_name(it).trim_matches(['[', ']'])));
+                let unnamed = || {
+                    format!(
+                        "[{}]",
+                        module.map_or("unknown", |it| file_name(&it.path).trim_matches(['[', ']']))
+                    )
+                };
                 self.functions.push(Function {
                     name: printable(&symbol.map_or_else(unnamed, |symbol| demangle(&symbol.name))),
                     symbol: symbol.map(|symbol| symbol.name.clone()),

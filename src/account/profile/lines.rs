@@ -7,15 +7,26 @@ use std::sync::Arc;
 use addr2line::Loader;
 use rustc_hash::FxHashSet;
 
+use super::functions::file_name;
 use super::{Function, Profile};
 use crate::files::{self, Limit};
-use crate::trace::{Module, printable};
+use crate::trace::demo::DEMOS;
+use crate::trace::{Event, Module, open_reader, printable};
 use crate::x86::binary::{Binary, debug_file};
+
+const NO_SAMPLE_LINES: &str = "the sample traces have no source lines; build a program of your own with -g";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     pub file: Arc<str>,
     pub number: u32,
+}
+
+impl Line {
+    /// As in `sort.c:12`.
+    pub fn place(&self) -> String {
+        format!("{}:{}", printable(file_name(&self.file)), self.number)
+    }
 }
 
 impl Profile {
@@ -36,11 +47,23 @@ impl Profile {
             if functions.iter().any(|function| wanted(function, share))
                 && let Err(reason) = open(&module).and_then(|loader| look_up(&loader, &mut functions))
             {
-                warnings.push(format!("no source lines for {}: {reason}", printable(&module.path)));
+                warnings.push(if is_sample(&module) {
+                    NO_SAMPLE_LINES.into()
+                } else {
+                    format!("no source lines for {}: {reason}", printable(&module.path))
+                });
             }
         }
         warnings
     }
+}
+
+/// Whether it is the program of a sample trace, whose path is of the computer that recorded it.
+fn is_sample(module: &Module) -> bool {
+    DEMOS.into_iter().filter(|(name, _)| *name == file_name(&module.path)).any(|(name, bytes)| {
+        let first = open_reader(name, bytes, None).and_then(|mut trace| trace.next_event());
+        matches!(first, Ok(Some(Event::Module(sample))) if sample.build_id == module.build_id)
+    })
 }
 
 fn open(module: &Module) -> Result<Loader, String> {
