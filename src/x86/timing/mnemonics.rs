@@ -8,6 +8,9 @@ use iced_x86::Mnemonic;
 use super::error::unknown;
 use super::lines;
 
+/// Several times as many as there are instructions. It bounds the time and the depth of an expansion.
+const MOST_ALTERNATIVES: usize = 10_000;
+
 /// Sorted by name.
 static NAMES: LazyLock<Vec<(String, Mnemonic)>> = LazyLock::new(|| {
     let name = |mnemonic| {
@@ -35,6 +38,10 @@ static CLASSES: LazyLock<BTreeMap<String, Vec<Mnemonic>>> = LazyLock::new(|| {
 
 /// Adds the instructions that `word` names. `others` are the further words that could have been meant.
 pub fn expand(word: &str, others: &[&str], members: &mut Vec<Mnemonic>) -> Result<(), String> {
+    let groups = word.split('{').skip(1).map(|group| group.split(',').count().max(2));
+    if groups.fold(1, usize::saturating_mul) > MOST_ALTERNATIVES {
+        return Err("a word has too many alternatives in braces; write it as several words".into());
+    }
     if expand_with(&CLASSES, word, members) {
         return Ok(());
     }

@@ -37,6 +37,8 @@ fn a_wrong_row_is_named_with_its_cure() {
         ("imul r64,r65", "p1:3", "did you mean `r64`?"),
         ("imul +lok", "p1:3", "did you mean `lock`?"),
         ("r64,r64", "p1:3", "names no instruction"),
+        (&("{}".repeat(30_000) + "add"), "p1:3", "too many alternatives"),
+        (&("{,}".repeat(60) + "add"), "p1:3", "too many alternatives"),
         ("imul", "p9:3", "The ports are p0 p1"),
         ("imul", "p1 3", "PORTS:LATENCY"),
         ("imul", "p1:fast", "whole number from 1"),
