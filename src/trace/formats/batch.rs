@@ -70,18 +70,22 @@ impl Batch {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reference(&mut self, reference: Reference, address: u64) -> Result<(), Refusal> {
         let id = match self.references.get(&reference) {
             Some(&id) => id,
-            None => {
-                let id = self.define(Block::reference(reference))?;
-                *self.references.entry(reference).or_insert(id)
-            }
+            None => self.define_reference(reference)?,
         };
         self.run.steps.push(id);
         self.run.operands.push(address);
         Ok(())
+    }
+
+    #[cold]
+    fn define_reference(&mut self, reference: Reference) -> Result<BlockId, Refusal> {
+        let id = self.define(Block::reference(reference))?;
+        self.references.insert(reference, id);
+        Ok(id)
     }
 
     #[inline]

@@ -5,6 +5,7 @@ pub type Expected = &'static str;
 
 /// The sizes that an access may have.
 const SIZES: std::ops::RangeInclusive<u64> = 1..=u16::MAX as u64;
+const POWERS_OF_TEN: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 const EACH_BYTE: u64 = u64::MAX / 255;
 const HIGH_BITS: u64 = 0x80 * EACH_BYTE;
 
@@ -138,16 +139,20 @@ impl<'a> Fields<'a> {
         self.close(value, expected)
     }
 
+    /// Also takes eight digits at a time.
     #[inline(always)]
     pub fn decimal(&mut self, expected: Expected) -> Result<u64, Expected> {
-        if !self.peek().is_ascii_digit() {
+        let (mut value, mut count) = decimal_digits(self.eight());
+        if count == 0 {
             return Err(expected);
         }
-        let mut value = 0_u64;
-        while let digit @ b'0'..=b'9' = self.peek() {
-            let next = value.checked_mul(10).and_then(|value| value.checked_add(u64::from(digit - b'0')));
-            value = next.ok_or(expected)?;
-            self.at += 1;
+        self.at += count as usize;
+        while count == 8 && self.peek().is_ascii_digit() {
+            let more;
+            (more, count) = decimal_digits(self.eight());
+            let shifted = value.checked_mul(POWERS_OF_TEN[count as usize]);
+            value = shifted.and_then(|shifted| shifted.checked_add(more)).ok_or(expected)?;
+            self.at += count as usize;
         }
         self.close(value, expected)
     }
@@ -161,6 +166,11 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn size(&mut self) -> Result<u16, Expected> {
         const EXPECTED: Expected = "a size of 1 to 65535 bytes";
+        // Most have one digit, for which eight at a time is the slower way.
+        if let [digit @ b'1'..=b'9', b'\n', ..] = self.eight().to_le_bytes() {
+            self.at += 1;
+            return Ok((digit - b'0').into());
+        }
         as_size(self.number(EXPECTED)?).ok_or(EXPECTED)
     }
 
@@ -242,6 +252,17 @@ fn hex_digits(eight: u64) -> (u64, u32) {
     (((fours | fours >> 16) & 0xffff_ffff) >> (32 - 4 * count), count)
 }
 
+/// The same for decimal digits. The value means nothing if there are none.
+#[inline(always)]
+fn decimal_digits(eight: u64) -> (u64, u32) {
+    let count = (!bytes_between(eight, b'0', b'9') & HIGH_BITS).trailing_zeros() / 8;
+    // The first digit is the lowest byte, so the shift drops what follows the number and gives it leading zeros.
+    let digits = (eight & (0x0f * EACH_BYTE)).wrapping_shl(64 - 8 * count);
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    ((fours & 0xffff) * 10_000 + (fours >> 32), count)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -257,6 +278,11 @@ mod tests {
         #[test]
         fn hex_agrees_with_the_standard_library(text in "0{0,9}[0-9a-fA-F]{0,17}[g@`/Gµ]?[0-9a-f]{0,2}") {
             prop_assert_eq!(Fields::new(text.as_bytes(), 0).address().ok(), u64::from_str_radix(&text, 16).ok());
+        }
+
+        #[test]
+        fn so_does_decimal(text in "0{0,9}(1844674407370955161)?[0-9]{0,21}[a/µ]?[0-9]{0,2}") {
+            prop_assert_eq!(Fields::new(text.as_bytes(), 0).decimal("").ok(), text.parse().ok());
         }
     }
 }
