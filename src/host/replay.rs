@@ -1,14 +1,11 @@
 //! A pointer chase as the model times it. A config's latencies leave out address translation, which the model
 //! adds, so this tells how much of a measured time to take off.
 
-use iced_x86::{Decoder, DecoderOptions};
-
 use super::probes::{Chase, LINE};
 use crate::config::Machine;
 use crate::error::Error;
 use crate::simulation::Simulation;
-use crate::trace::{Contents, Event, Run, Source, TraceError};
-use crate::x86::accesses;
+use crate::trace::{Contents, Event, Events, Run, accesses};
 
 /// `mov rax, [rax]`, and a jump back to it.
 const CODE: [u8; 5] = [0x48, 0x8b, 0x00, 0xeb, 0xfb];
@@ -18,30 +15,16 @@ const BUFFER_ADDRESS: u64 = 0x7000_0000_0000;
 const WARM_LOADS: usize = 300_000;
 const MEASURED_LOADS: usize = 30_000;
 
-struct Events(std::array::IntoIter<Event, 2>);
-
-impl Source for Events {
-    fn contents(&self) -> Contents {
-        Contents::Code
-    }
-
-    fn next_event(&mut self) -> Result<Option<Event>, TraceError> {
-        Ok(self.0.next())
-    }
-}
-
 /// For each load.
 pub fn simulated_cycles(machine: &Machine, chase: &Chase) -> Result<f64, Error> {
-    let instructions: Vec<_> =
-        Decoder::with_ip(64, &CODE, CODE_ADDRESS, DecoderOptions::NONE).into_iter().collect();
+    let block = accesses::decode_block(CODE_ADDRESS, &CODE);
     let warm = WARM_LOADS.min(2 * chase.order.len());
+    let simulation = Simulation::new(machine).warmup((warm * block.instructions.len()) as u64);
     let lines = chase.order.iter().cycle().take(warm + MEASURED_LOADS);
     let operands: Vec<_> = lines.map(|&line| BUFFER_ADDRESS + u64::from(line) * LINE).collect();
-    let events = [
-        Event::Block(accesses::block(CODE_ADDRESS, &CODE, &instructions)),
-        Event::Run(Run { thread: 0, steps: vec![0; operands.len()], operands }),
-    ];
-    let simulation = Simulation::new(machine).warmup((warm * instructions.len()) as u64);
-    let outcome = simulation.run_source(Box::new(Events(events.into_iter())))?.outcome;
+    let events =
+        [Event::Block(block), Event::Run(Run { thread: 0, steps: vec![0; operands.len()], operands })];
+
+    let outcome = simulation.run_source(Box::new(Events::new(Contents::Code, events)))?.outcome;
     Ok(outcome.cycles.unwrap_or_default() as f64 / MEASURED_LOADS as f64)
 }

@@ -10,8 +10,8 @@ use super::paths::Kernel;
 use super::values::STRING_BYTES;
 use crate::account::SCHEMA;
 use crate::model::{Cause, Watch};
+use crate::trace::accesses::{branch_kind, is_repeated};
 use crate::trace::{BranchKind, intel_syntax};
-use crate::x86::accesses::branch_kind;
 
 const PARTS: [(Part, &[Cause]); 4] = [
     (Part::Dependences, &[Cause::DEPENDENCES, Cause::L1]),
@@ -135,8 +135,6 @@ impl Bench {
         let count = |test: &dyn Fn(&Instruction) -> bool| kernel.steps().filter(|(it, _)| test(it)).count();
         let is_call =
             |it: &Instruction| matches!(branch_kind(it), Some(BranchKind::Call | BranchKind::IndirectCall));
-        let is_repeated =
-            |it: &Instruction| it.is_string_instruction() && (it.has_rep_prefix() || it.has_repne_prefix());
         let decisions = count(&|it| branch_kind(it) == Some(BranchKind::Conditional));
         let defaults = run.tally.total(|plan| plan.census.default_timings) / run.iterations;
         let too_often = if self.has_uops() { ", too often for the µop cache" } else { "" };

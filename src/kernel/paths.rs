@@ -6,7 +6,7 @@ use iced_x86::{Instruction, Mnemonic};
 
 use super::code::Code;
 use crate::trace::BranchKind;
-use crate::x86::accesses::branch_kind;
+use crate::trace::accesses::branch_kind;
 
 /// One iteration's instructions.
 #[derive(Debug)]

@@ -8,8 +8,7 @@ use super::code::LINE;
 use super::paths::Kernel;
 use super::values::{Effect, Registers, Values};
 use crate::model::{Engine, Prepared, Preparer, Verdict};
-use crate::trace::{Block, BlockId, Excerpt, Phase, Stretch};
-use crate::x86::accesses;
+use crate::trace::{Block, BlockId, Excerpt, Phase, Stretch, accesses};
 
 /// Where the line of the kernel's first instruction is put.
 const HOME: u64 = 0x4000_0000;

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::model::mix;
+use crate::trace::accesses::{Accesses, MemoryOperand, SpanShape, accesses};
 use crate::trace::{AccessKind, Span};
-use crate::x86::accesses::{Accesses, MemoryOperand, SpanShape, accesses};
 
 /// The value of all registers, and then of rsp and rbp, in BHive's harness (Chen et al., 2019).
 const COMMON_VALUE: u64 = 0x0232_4000;
@@ -95,7 +95,7 @@ impl Values {
                     if operand.access.kind != AccessKind::Write {
                         loaded = self.load(address, bytes);
                     }
-                    if matches!(operand.access.kind, AccessKind::Write | AccessKind::Modify) {
+                    if operand.access.kind.writes() {
                         target = Some((address, bytes));
                     }
                 }

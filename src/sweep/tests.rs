@@ -12,22 +12,9 @@ use super::*;
 use crate::Simulation;
 use crate::analysis::json_paths::lookup;
 use crate::trace::{
-    self, Access, AccessKind, Block, Body, BranchKind, Contents, Event, Instruction, Marker, Reference,
-    ReferenceKind, Run, Sampling, Source, Span, TraceError,
+    self, Access, AccessKind, Block, Body, BranchKind, Contents, Event, Events, Instruction, Marker,
+    Reference, ReferenceKind, Run, Sampling, Source, Span,
 };
-
-#[derive(Clone)]
-struct Events(Contents, std::vec::IntoIter<Event>);
-
-impl Source for Events {
-    fn contents(&self) -> Contents {
-        self.0
-    }
-
-    fn next_event(&mut self) -> Result<Option<Event>, TraceError> {
-        Ok(self.1.next())
-    }
-}
 
 fn reference_blocks() -> Vec<Block> {
     use ReferenceKind::*;
@@ -90,7 +77,7 @@ fn random_trace(random: &mut Random, contents: Contents) -> Events {
         events.push(Event::Run(run));
         events.extend(has_markers.then_some(Event::Marker(0, marker)));
     }
-    Events(contents, events.into_iter())
+    Events::new(contents, events)
 }
 
 fn random_selection(random: &mut Random) -> Selection {

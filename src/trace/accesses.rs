@@ -1,8 +1,8 @@
 //! Which memory an instruction touches and how it branches: all that a trace's [`Block`] says about code.
 
 use iced_x86::{
-    CodeSize, FlowControl, Instruction, InstructionInfoFactory, InstructionInfoOptions, MemorySize, Mnemonic,
-    OpAccess, OpKind, Register, UsedMemory,
+    CodeSize, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory,
+    InstructionInfoOptions, MemorySize, Mnemonic, OpAccess, OpKind, Register, UsedMemory,
 };
 
 use crate::trace::{self, Access, AccessKind, Block, Body, BranchKind};
@@ -144,8 +144,7 @@ fn span_shape(instruction: &Instruction) -> Option<(SpanShape, usize)> {
     let size = instruction.memory_size();
     let (element_bytes, elements) = (size.element_size().max(1), size.element_count() as u8);
     if instruction.is_string_instruction() {
-        let repeats = instruction.has_rep_prefix() || instruction.has_repne_prefix();
-        return repeats.then_some((SpanShape::Repeated, element_bytes));
+        return is_repeated(instruction).then_some((SpanShape::Repeated, element_bytes));
     }
     if let Some(is_wide) = instruction.vsib() {
         let index_bytes = if is_wide { 8 } else { 4 };
@@ -172,6 +171,11 @@ fn span_shape(instruction: &Instruction) -> Option<(SpanShape, usize)> {
         _ => SpanShape::Masked { mask, elements },
     };
     Some((shape, element_bytes))
+}
+
+/// Whether it is a string instruction with a REP prefix of either kind.
+pub fn is_repeated(instruction: &Instruction) -> bool {
+    instruction.is_string_instruction() && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
 }
 
 /// Here the mask selects lanes of the result, which are not the elements of the memory operand.
@@ -243,11 +247,17 @@ pub fn block(address: u64, code: &[u8], instructions: &[Instruction]) -> Block {
     block
 }
 
+/// The block of all the instructions in `code`.
+pub fn decode_block(address: u64, code: &[u8]) -> Block {
+    let instructions: Vec<_> =
+        Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter().collect();
+    block(address, code, &instructions)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use AccessKind::*;
-    use iced_x86::{Decoder, DecoderOptions};
 
     fn decode(code: &[u8]) -> Instruction {
         Decoder::with_ip(64, code, 0x1000, DecoderOptions::NONE).decode()

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 
-use super::formats::text::own::{OUTCOMES, REFERENCES, RecordLine, name_in};
+use super::formats::text::own::{ACCESSES, OUTCOMES, REFERENCES, RecordLine, name_in};
 use super::names::{demangle, printable};
-use super::{AccessKind, Block, Body, BranchKind, Excerpt, Phase, Record, RegisterUse, SymbolMap};
+use super::{Block, Body, BranchKind, Excerpt, Phase, Record, RegisterUse, SymbolMap};
 
 const TEXT_WIDTH: usize = 56;
 
@@ -78,13 +78,7 @@ impl Listed {
         for (index, (text, instruction)) in self.instructions.iter().zip(&block.instructions).enumerate() {
             write!(out, "{text:TEXT_WIDTH$}")?;
             for (access, address) in accesses.by_ref().take(instruction.accesses.into()) {
-                let kind = match access.kind {
-                    AccessKind::Read => "read",
-                    AccessKind::Write => "write",
-                    AccessKind::Modify => "modify",
-                    AccessKind::Prefetch => "prefetch",
-                };
-                write!(out, "  {kind} {address:#x}")?;
+                write!(out, "  {} {address:#x}", name_in(ACCESSES, access.kind))?;
                 if let Body::Code(_) = block.body {
                     write!(out, ",{}", access.bytes)?;
                 }
@@ -103,16 +97,14 @@ impl Listed {
 
 /// Each instruction's address and meaning, with `bias` taken off all addresses.
 pub fn describe(block: &Block, bias: u64) -> impl Iterator<Item = (u64, String)> {
-    let (start, mut offset) = (block.address.wrapping_sub(bias), 0);
-    block.instructions.iter().enumerate().map(move |(index, instruction)| {
-        let (address, length) = (start.wrapping_add(offset as u64), usize::from(instruction.length));
+    block.code_by_instruction().enumerate().map(move |(index, (address, code))| {
+        let address = address.wrapping_sub(bias);
         let meaning = match &block.body {
-            Body::Code(code) => disassemble(&code[offset..][..length], address),
+            Body::Code(_) => disassemble(code, address),
             Body::Registers(uses) => data_flow(uses[index], block.branch.filter(|_| index + 1 == uses.len())),
             Body::Record(Record::Reference(reference)) => name_in(REFERENCES, reference.kind).into(),
             Body::Record(Record::Outcome { taken }) => name_in(OUTCOMES, *taken).into(),
         };
-        offset += length;
         (address, meaning)
     })
 }

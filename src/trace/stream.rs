@@ -55,6 +55,17 @@ impl Block {
         self.address.wrapping_add(length)
     }
 
+    /// Each instruction's address and bytes. They are empty where the trace has no code.
+    pub fn code_by_instruction(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let (mut next, mut rest) =
+            (self.address, if let Body::Code(code) = &self.body { &code[..] } else { &[] });
+        self.instructions.iter().map(move |&Instruction { length, .. }| {
+            let address = next;
+            next = address.wrapping_add(length.into());
+            (address, rest.split_off(..length.into()).unwrap_or_default())
+        })
+    }
+
     /// The number of the access with which its call stores the return address, or its return loads it.
     pub fn return_address_access(&self) -> Option<usize> {
         let kind = match self.branch? {
@@ -122,6 +133,17 @@ pub enum AccessKind {
     Modify,
     /// A software prefetch.
     Prefetch,
+}
+
+impl AccessKind {
+    /// A prefetch neither reads nor writes.
+    pub fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::Modify)
+    }
+
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Modify)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -241,5 +263,25 @@ pub trait Source: Send {
 
     fn rounds(&self) -> Option<Rounds> {
         None
+    }
+}
+
+/// A trace in memory.
+#[derive(Clone)]
+pub struct Events(Contents, std::vec::IntoIter<Event>);
+
+impl Events {
+    pub fn new(contents: Contents, events: impl IntoIterator<Item = Event>) -> Self {
+        Self(contents, Vec::from_iter(events).into_iter())
+    }
+}
+
+impl Source for Events {
+    fn contents(&self) -> Contents {
+        self.0
+    }
+
+    fn next_event(&mut self) -> Result<Option<Event>, TraceError> {
+        Ok(self.1.next())
     }
 }

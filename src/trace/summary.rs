@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    AccessKind, Block, BranchKind, Contents, Event, Marker, Record, Reference, ReferenceKind, Rounds, Run,
-    Source, Span, ThreadId, TraceError,
+    Block, BranchKind, Contents, Event, Marker, Record, Reference, ReferenceKind, Rounds, Run, Source, Span,
+    ThreadId, TraceError,
 };
 
 /// Totals are over all threads.
@@ -130,8 +130,8 @@ impl Summary {
             _ => {}
         }
         for access in &block.accesses {
-            self.loads += runs * u64::from(matches!(access.kind, AccessKind::Read | AccessKind::Modify));
-            self.stores += runs * u64::from(matches!(access.kind, AccessKind::Write | AccessKind::Modify));
+            self.loads += runs * u64::from(access.kind.reads());
+            self.stores += runs * u64::from(access.kind.writes());
         }
         let Branches { conditional, jumps, indirect_jumps, calls, indirect_calls, returns, .. } =
             &mut self.branches;

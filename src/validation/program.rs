@@ -11,7 +11,7 @@ use super::suite::{Measurement, SOURCE, Suite};
 use super::{Result, ValidationError};
 use crate::config::Machine;
 use crate::host;
-use crate::record::{CpuidLevel, Ending, RecordOptions, Recording};
+use crate::record::{CpuidLevel, RecordOptions, Recording};
 use crate::simulation::Simulation;
 use crate::trace::printable;
 
@@ -117,10 +117,8 @@ impl Program {
         let recording = Recording::start(options).map_err(|error| about(name, error))?;
         let handle = recording.handle();
         let finished = Simulation::new(machine).function("measured").run_source(Box::new(recording));
-        match handle.ending() {
-            Some(Ending::Exited(status @ 1..)) => return Err(about(name, format!("exit status {status}"))),
-            Some(Ending::Signalled(signal)) => return Err(about(name, format!("killed by signal {signal}"))),
-            _ => {}
+        if let Some(failure) = handle.failure() {
+            return Err(about(name, failure));
         }
         let outcome = finished.map_err(|error| about(name, error))?.outcome;
         let untimed = || about(name, "a functional core counts no cycles; set core.model=out-of-order");

@@ -6,7 +6,6 @@ pub mod object;
 mod timing;
 mod uop;
 
-pub use crate::trace::accesses;
 pub use decode::{Decoder, branch_target};
 pub use timing::{TimingError, TimingTable};
 pub use uop::*;

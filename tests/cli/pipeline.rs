@@ -1,8 +1,6 @@
 //! The pipeline view, against diagrams derived by hand.
 
-use cpistack::internal::trace::{Contents, Event, Run, Writer};
-use cpistack::internal::x86::accesses;
-use iced_x86::{Decoder, DecoderOptions};
+use cpistack::internal::trace::{Contents, Event, Run, Writer, accesses};
 
 use crate::sandbox::Sandbox;
 
@@ -13,9 +11,7 @@ const DATA: u64 = 0x8000;
 fn sandbox_with(blocks: &[&[u8]], steps: &[u32], addresses: &[u64]) -> Sandbox {
     let mut writer = Writer::new(Vec::new(), Contents::Code).unwrap();
     for (address, bytes) in (CODE..).step_by(32).zip(blocks) {
-        let instructions: Vec<_> =
-            Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).into_iter().collect();
-        writer.write(&Event::Block(accesses::block(address, bytes, &instructions))).unwrap();
+        writer.write(&Event::Block(accesses::decode_block(address, bytes))).unwrap();
     }
     writer.write(&Event::Run(Run { thread: 0, steps: steps.into(), operands: addresses.into() })).unwrap();
     let sandbox = Sandbox::new();

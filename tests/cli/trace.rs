@@ -2,7 +2,6 @@ use std::io::Read;
 use std::process::Stdio;
 
 use cpistack::internal::trace::*;
-use iced_x86::{Decoder, DecoderOptions};
 
 use crate::sandbox::{Run, Sandbox};
 
@@ -11,10 +10,7 @@ fn sandbox_with_loop(rounds: u64) -> Sandbox {
     let symbols = vec![Symbol { address: 0x1000, size: 3, name: "_Z5drainv".into() }];
     let module =
         Module { path: "/bin/\x1b[2Jx".into(), addresses: 0x1000..0x2000, symbols, ..Module::default() };
-    let code = [0x58, 0x75, 0xfd];
-    let instructions: Vec<_> =
-        Decoder::with_ip(64, &code, 0x1000, DecoderOptions::NONE).into_iter().collect();
-    let block = accesses::block(0x1000, &code, &instructions);
+    let block = accesses::decode_block(0x1000, &[0x58, 0x75, 0xfd]);
     let operands: Vec<_> = (0..rounds).map(|round| 8 * round).collect();
     let run = cpistack::internal::trace::Run { thread: 0, steps: vec![0; operands.len()], operands };
     let mut writer = Writer::new(Vec::new(), Contents::Code).unwrap();

@@ -55,7 +55,8 @@ fn what_cannot_be_compared_is_refused_with_the_cure() {
         "no workload `plane` to compare; there are plain, crash",
     );
     sandbox.assert_refused("validate mine --only plian", "did you mean `plain`?");
-    sandbox.assert_refused("validate mine --only crash", "workload `crash`: killed by signal 6");
+    sandbox
+        .assert_refused("validate mine --only crash", "workload `crash`: the program was killed by signal 6");
     sandbox.assert_refused("validate mine --set core.model=functional", "counts no cycles");
     sandbox.assert_refused("validate mine -o out.png", ".csv or .svg");
     sandbox.assert_refused("validate mine -o mine/zen3.csv", "is an input");

@@ -1,10 +1,11 @@
 //! Programs built in memory, and the runner that checks every result.
 
-use cpistack::internal::trace::{Block, BlockId, Contents, Event, Run, Source, TraceError};
-use cpistack::internal::{run_source, x86::accesses};
+use cpistack::internal::run_source;
+pub use cpistack::internal::trace::accesses::decode_block as decode;
+use cpistack::internal::trace::{Block, BlockId, Contents, Event, Events, Run};
 use cpistack::{Machine, Outcome, Roofline, Simulation};
+use iced_x86::IcedError;
 use iced_x86::code_asm::CodeAssembler;
-use iced_x86::{Decoder, DecoderOptions, IcedError};
 
 pub const CODE: u64 = 0x40_0000;
 pub const DATA: u64 = 0x1000_0000;
@@ -49,12 +50,6 @@ pub fn assemble(address: u64, code: impl FnOnce(&mut CodeAssembler) -> Assembled
     let mut assembler = CodeAssembler::new(64).unwrap();
     code(&mut assembler).unwrap();
     decode(address, &assembler.assemble(address).unwrap())
-}
-
-pub fn decode(address: u64, bytes: &[u8]) -> Block {
-    let instructions: Vec<_> =
-        Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).into_iter().collect();
-    accesses::block(address, bytes, &instructions)
 }
 
 /// Going from a block to any but the one after it is a jump, which is predicted if the block has no branch.
@@ -103,7 +98,7 @@ impl Program {
 
     fn simulate(&self, simulation: Simulation) -> Outcome {
         let events = self.blocks.iter().cloned().map(Event::Block).chain([Event::Run(self.run.clone())]);
-        let source = Box::new(Events(events.collect::<Vec<_>>().into_iter()));
+        let source = Box::new(Events::new(Contents::Code, events));
         let outcome = run_source(simulation.warmup(self.warmup), source).unwrap();
         assert_eq!(outcome.instructions, self.instructions - self.warmup);
         checked(outcome)
@@ -111,18 +106,6 @@ impl Program {
 
     pub fn cycles(&self, machine: &Machine) -> u64 {
         self.run(machine).cycles.unwrap()
-    }
-}
-
-struct Events(std::vec::IntoIter<Event>);
-
-impl Source for Events {
-    fn contents(&self) -> Contents {
-        Contents::Code
-    }
-
-    fn next_event(&mut self) -> Result<Option<Event>, TraceError> {
-        Ok(self.0.next())
     }
 }
 

@@ -7,9 +7,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
-use cpistack::internal::x86::{
-    DecodeRules, DecodedBlock, Decoder, PortSet, Register, TimingTable, UopKind, accesses,
-};
+use cpistack::internal::trace::accesses;
+use cpistack::internal::x86::{DecodeRules, DecodedBlock, Decoder, PortSet, Register, TimingTable, UopKind};
 use forms::Assembler;
 use iced_x86::{DecoderOptions, Instruction, Mnemonic, OpKind};
 

@@ -32,6 +32,11 @@ impl Columns {
     pub fn cycles(&self, slots: u64) -> f64 {
         slots as f64 / self.width as f64
     }
+
+    /// The cycles of each cause.
+    pub(super) fn stack(&self, costs: &Costs) -> impl Iterator<Item = (String, f64)> {
+        self.causes.iter().cloned().zip(costs.slots.iter().map(|&slots| self.cycles(slots)))
+    }
 }
 
 /// Turns slots into whole cycles, and carries each remainder on, so that the cycles keep their sum.

@@ -21,7 +21,7 @@ pub use regions::{Region, Totals};
 use super::FunctionFigures;
 use crate::config::Parameters;
 use crate::model::{Cycle, Tally};
-use crate::trace::{Block, Body, Excerpt, describe};
+use crate::trace::{Block, Excerpt, describe};
 
 /// Follows a run, for what the engine does not know: names and callers.
 pub struct Profiler {
@@ -77,15 +77,11 @@ impl Profiler {
         let mut merged: BTreeMap<(FunctionId, u64, &[u8]), Instruction> = BTreeMap::new();
         for (plan, exits) in tally.blocks() {
             let (block, place) = (&plan.block, places[plan.id as usize]);
-            let mut offset = 0;
-            for (index, costs) in Costs::of_block(machine, tally, plan, exits).into_iter().enumerate() {
-                let length = block.instructions[index].length;
-                let address = block.address.wrapping_sub(place.bias).wrapping_add(offset as u64);
-                let code = match &block.body {
-                    Body::Code(code) => &code[offset..][..length.into()],
-                    Body::Registers(_) | Body::Record(_) => &[],
-                };
-                offset += usize::from(length);
+            let costs = Costs::of_block(machine, tally, plan, exits);
+            for (index, (costs, (address, code))) in
+                costs.into_iter().zip(block.code_by_instruction()).enumerate()
+            {
+                let (address, length) = (address.wrapping_sub(place.bias), block.instructions[index].length);
                 merged
                     .entry((place.function, address, code))
                     .and_modify(|instruction| instruction.costs.add(&costs))
@@ -123,13 +119,12 @@ impl Profile {
         let columns = &self.columns;
         let figures = |function: &Function| {
             let costs = &function.costs;
-            let causes = columns.causes.iter().cloned().zip(costs.slots.iter().map(|&it| columns.cycles(it)));
             FunctionFigures {
                 name: function.name.clone(),
                 module: function.module_name().map(String::from),
                 instructions: costs.instructions,
                 cycles: columns.is_timed().then(|| columns.cycles(costs.all_slots())),
-                causes: columns.is_timed().then(|| causes.collect()),
+                causes: columns.is_timed().then(|| columns.stack(costs).collect()),
                 misses: columns.caches.iter().cloned().zip(costs.misses.iter().copied()).collect(),
                 mispredicts: costs.mispredicts,
                 uop_cache_misses: columns.has_uop_cache.then_some(costs.decoded_uops),

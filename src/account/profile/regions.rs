@@ -58,8 +58,7 @@ impl Totals {
 
     /// The cycles of each cause.
     pub fn stack(&self, machine: &Parameters) -> Vec<(String, f64)> {
-        let columns = Columns::new(machine);
-        columns.causes.iter().cloned().zip(self.costs.slots.iter().map(|&it| columns.cycles(it))).collect()
+        Columns::new(machine).stack(&self.costs).collect()
     }
 }
 

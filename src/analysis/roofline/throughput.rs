@@ -6,8 +6,8 @@ use iced_x86::IcedError;
 use iced_x86::code_asm::CodeAssembler;
 
 use crate::config::{CoreModel, Parameters, PortBinding};
-use crate::trace::AccessKind;
-use crate::x86::{Decoder, PortSet, accesses};
+use crate::trace::{AccessKind, accesses};
+use crate::x86::{Decoder, PortSet};
 
 pub type Assembled = Result<(), IcedError>;
 
@@ -28,9 +28,7 @@ impl Probe {
             write(&mut assembler)?;
             assembler.assemble(0)
         };
-        let code = assemble().expect("the probes are valid instructions");
-        let instruction = iced_x86::Decoder::new(64, &code, iced_x86::DecoderOptions::NONE).decode();
-        let block = accesses::block(0, &code, &[instruction]);
+        let block = accesses::decode_block(0, &assemble().expect("the probes are valid instructions"));
         let decoded = decoder.decode(&block);
         let work = decoded.ops[0].work;
         let operations = work.single_flops + work.double_flops + work.integer_operations;

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use iced_x86::{Decoder, DecoderError, DecoderOptions, FlowControl, Instruction, Mnemonic};
 
 use super::modules::Mapping;
-use crate::trace::{AccessKind, Marker};
-use crate::x86::accesses::{Accesses, accesses};
+use crate::trace::Marker;
+use crate::trace::accesses::{Accesses, accesses};
 
 /// A conditional branch may come on top, so that it stays with the compare that it fuses with.
 pub const MOST_INSTRUCTIONS: usize = 192;
@@ -67,10 +67,7 @@ fn ends_block(instruction: &Instruction, is_volatile: bool) -> bool {
     match accesses(instruction) {
         Accesses::Spans(..) => true,
         // In volatile code, a store may change the very next instruction.
-        Accesses::Fixed(operands) => {
-            is_volatile
-                && operands.iter().any(|it| matches!(it.access.kind, AccessKind::Write | AccessKind::Modify))
-        }
+        Accesses::Fixed(operands) => is_volatile && operands.iter().any(|it| it.access.kind.writes()),
     }
 }
 

@@ -9,8 +9,7 @@ use rustc_hash::FxHashMap;
 use super::code::Code;
 use super::modules::Modules;
 use crate::record::control::Sender;
-use crate::trace::{BlockId, Event, Marker, Run, ThreadId};
-use crate::x86::accesses;
+use crate::trace::{BlockId, Event, Marker, Run, ThreadId, accesses};
 
 const STEPS_IN_A_RUN: usize = 1 << 15;
 

@@ -2,8 +2,8 @@
 
 use iced_x86::Register;
 
-use crate::trace::{AccessKind, Span};
-use crate::x86::accesses::{Accesses, MemoryOperand, SpanShape};
+use crate::trace::Span;
+use crate::trace::accesses::{Accesses, MemoryOperand, SpanShape};
 
 /// The registers around one instruction.
 pub trait Values {
@@ -29,7 +29,7 @@ fn append(shape: SpanShape, operands: &[MemoryOperand], values: &impl Values, wo
     words.push(0);
     for operand in operands {
         let size = u64::from(operand.access.bytes);
-        let write = matches!(operand.access.kind, AccessKind::Write | AccessKind::Modify);
+        let write = operand.access.kind.writes();
         let first = || operand.address.resolve(|register| values.before(register, 0));
         let mut push = |address, elements: u64, descending| {
             if elements > 0 {
@@ -91,7 +91,7 @@ fn lane(values: &impl Values, register: Register, index: u64, bytes: u64) -> i64
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::x86::accesses::accesses;
+    use crate::trace::accesses::accesses;
     use iced_x86::{Decoder, DecoderOptions};
 
     /// `k1` is given, `rax` is 0x1000, and the doubleword lanes of any vector are 0, -1, 2, -3 and so on.

@@ -18,7 +18,7 @@ use super::spans::{self, Values};
 use super::sys::Resume;
 use super::vectors::Vectors;
 use crate::record::CpuidLevel;
-use crate::x86::accesses::{Accesses, SpanShape, accesses};
+use crate::trace::accesses::{Accesses, SpanShape, accesses};
 
 pub struct Stepper {
     thread: Pid,

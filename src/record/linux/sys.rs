@@ -1,4 +1,4 @@
-//! All of the crate's `unsafe`: the system calls that nix lacks or limits to the classic signals, and three
+//! All of the recorder's `unsafe`: the system calls that nix lacks or limits to the classic signals, and three
 //! instructions.
 #![allow(unsafe_code)]
 

@@ -62,7 +62,7 @@ impl Sink for ChampSim {
             if access.kind != AccessKind::Write {
                 place(loads, address);
             }
-            if matches!(access.kind, AccessKind::Write | AccessKind::Modify) {
+            if access.kind.writes() {
                 place(stores, address);
             }
         }

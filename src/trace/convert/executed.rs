@@ -38,12 +38,9 @@ pub struct Unroller {
 impl Known {
     fn of(block: Arc<Block>) -> Self {
         let (registers, round_bytes) = match &block.body {
-            Body::Code(code) => {
-                let mut rest = &code[..];
-                let lengths = block.instructions.iter().map(|instruction| usize::from(instruction.length));
-                let codes = lengths.filter_map(|length| rest.split_off(..length));
-                let decoded: Vec<_> =
-                    codes.map(|code| Decoder::new(64, code, DecoderOptions::NONE).decode()).collect();
+            Body::Code(_) => {
+                let decode = |(_, code)| Decoder::new(64, code, DecoderOptions::NONE).decode();
+                let decoded: Vec<_> = block.code_by_instruction().map(decode).collect();
                 let string = decoded.last().filter(|last| last.is_string_instruction());
                 let round_bytes = string.map(|string| string.memory_size().size().max(1) as u16);
                 (decoded.iter().map(registers::used_by).collect(), round_bytes)

@@ -17,20 +17,8 @@ use rand_xoshiro::Xoshiro256PlusPlus as Random;
 use super::input::Input;
 use super::*;
 
-struct Events(std::vec::IntoIter<Event>);
-
-impl Source for Events {
-    fn contents(&self) -> Contents {
-        Contents::Code
-    }
-
-    fn next_event(&mut self) -> Result<Option<Event>, TraceError> {
-        Ok(self.0.next())
-    }
-}
-
 fn source(events: Vec<Event>) -> Box<dyn Source> {
-    Box::new(Events(events.into_iter()))
+    Box::new(Events::new(Contents::Code, events))
 }
 
 fn drain(source: &mut dyn Source) -> Result<Vec<Event>, TraceError> {

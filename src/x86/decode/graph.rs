@@ -108,19 +108,13 @@ struct Graph<'a> {
     unlaminated: bool,
 }
 
-fn is_load(access: &Access) -> bool {
-    matches!(access.kind, AccessKind::Read | AccessKind::Modify)
-}
-
-fn is_store(access: &Access) -> bool {
-    matches!(access.kind, AccessKind::Write | AccessKind::Modify)
-}
-
 impl<'a> Graph<'a> {
     fn new(plan: &'a Plan<'a>, settings: &'a Settings, uops: &'a mut Vec<Uop>) -> Self {
         let spans_load = matches!(plan.spans, Some(Spans::Loads | Spans::String));
-        let loads = plan.accesses.iter().filter(|access| is_load(access)).count() + usize::from(spans_load);
-        let stores = plan.accesses.iter().any(is_store) || plan.spans == Some(Spans::Stores);
+        let loads =
+            plan.accesses.iter().filter(|access| access.kind.reads()).count() + usize::from(spans_load);
+        let stores =
+            plan.accesses.iter().any(|access| access.kind.writes()) || plan.spans == Some(Spans::Stores);
         let inputs = (0..loads).map(registers::loaded).collect::<RegisterList>().with(&plan.flow.inputs);
         let stored = (stores && !plan.branches).then_some(STORED);
         let outputs = stored.into_iter().collect::<RegisterList>().with(&plan.flow.outputs);
@@ -174,7 +168,7 @@ impl<'a> Graph<'a> {
             if kind == AccessKind::Prefetch {
                 let prefetch = shape(UopKind::Prefetch { access }, self.settings.load.general, 0);
                 push(self.uops, prefetch, &address.registers, &[]);
-            } else if kind != AccessKind::Write {
+            } else if kind.reads() {
                 let kind = UopKind::Load {
                     access,
                     simple_address: address.simple && !self.plan.vector,
@@ -282,7 +276,7 @@ impl<'a> Graph<'a> {
         };
         let address_ports =
             if indexed { self.settings.indexed_store_address } else { self.settings.store_address };
-        for (access, &Access { bytes, .. }) in self.accesses().filter(|(_, access)| is_store(access)) {
+        for (access, &Access { bytes, .. }) in self.accesses().filter(|(_, access)| access.kind.writes()) {
             // One of AMD's macro-ops holds a load, an operation and a store.
             let joins_operation = self.settings.style == DecoderStyle::Amd
                 && self.plan.fuses_store

@@ -3,6 +3,7 @@
 use iced_x86::{EncodingKind, Instruction, Mnemonic, OpKind, Register};
 
 use super::error::choose;
+use crate::trace::accesses::is_repeated;
 
 /// A set of the facts below, about one operand or a whole instruction.
 type Traits = u32;
@@ -90,11 +91,10 @@ impl Form {
         let any = operands.iter().fold(0, |all, traits| all | traits);
         let indexed = instruction.memory_index() != Register::None;
         let based = instruction.memory_base() != Register::None;
-        let repeats = instruction.has_rep_prefix() || instruction.has_repne_prefix();
         let exchanges_memory = instruction.mnemonic() == Mnemonic::Xchg && any & MEMORY != 0;
         let facts = [
             (LOCK, instruction.has_lock_prefix() || exchanges_memory),
-            (REP, repeats && instruction.is_string_instruction()),
+            (REP, is_repeated(instruction)),
             (MASK, instruction.has_op_mask()),
             (VEX, instruction.encoding() != EncodingKind::Legacy),
             (INDEX, indexed),

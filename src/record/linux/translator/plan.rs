@@ -8,7 +8,7 @@ use iced_x86::{
 
 use super::arena::SLACK_BYTES;
 use crate::record::linux::code::MOST_INSTRUCTIONS;
-use crate::x86::accesses::{Accesses, SpanShape, accesses};
+use crate::trace::accesses::{Accesses, SpanShape, accesses};
 
 /// Leaves a register free for the cursor.
 const MOST_IN_A_GROUP: usize = 8;

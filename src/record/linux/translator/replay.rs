@@ -14,7 +14,7 @@ use crate::record::linux::follower::{Registers, register};
 use crate::record::linux::output::Output;
 use crate::record::linux::spans::{self, Values};
 use crate::trace::BlockId;
-use crate::x86::accesses::{Accesses, Address};
+use crate::trace::accesses::{Accesses, Address};
 
 /// Where a thread stopped.
 pub struct Halt<'a> {

@@ -1,5 +1,6 @@
 //! One packed record, whose length depends on its class and its registers.
 
+use crate::trace::formats::champsim;
 use crate::trace::{Access, AccessKind, BranchKind, RegisterUse};
 
 pub const INSTRUCTION_BYTES: u8 = 4;
@@ -80,8 +81,8 @@ impl Record {
 fn renumbered<'a, const SLOTS: usize>(registers: impl Iterator<Item = &'a u8>) -> [u8; SLOTS] {
     let mut numbers = registers.filter_map(|&register| match register {
         ZERO_REGISTER => None,
-        STACK_POINTER => Some(6),
-        FLAGS => Some(25),
+        STACK_POINTER => Some(champsim::STACK_POINTER),
+        FLAGS => Some(champsim::FLAGS),
         _ => Some(32 + register),
     });
     std::array::from_fn(|_| numbers.next().unwrap_or(0))

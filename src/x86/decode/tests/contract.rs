@@ -5,9 +5,10 @@ use iced_x86::code_asm::*;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{ALL_RULES, block_at, code, decoder, kinds, skylake, slots};
+use super::{ALL_RULES, code, decode_block, decoder, kinds, skylake, slots};
+use crate::trace::accesses;
 use crate::trace::{Access, AccessKind, Block, Body, BranchKind, Instruction, RegisterUse};
-use crate::x86::{DecodeRules, DecodedBlock, Register, TimingTable, UopKind, accesses};
+use crate::x86::{DecodeRules, DecodedBlock, Register, TimingTable, UopKind};
 
 fn check(block: &Block, decoded: &DecodedBlock) {
     let uops_of =
@@ -102,9 +103,9 @@ fn a_textbook_instruction_is_one_slot_and_at_most_one_cycle_of_work() {
 #[test]
 fn what_makes_no_sense_gets_the_default_timing() {
     let decoder = decoder("skylake", &[], ALL_RULES);
-    let load = block_at(0, &code![mov(eax, ptr(rbx))]);
+    let load = decode_block(0, &code![mov(eax, ptr(rbx))]);
     let add_with_access = Block { body: Body::Code(code![add(eax, ebx)]), ..load.clone() };
-    let load_without = Block { body: load.body.clone(), ..block_at(0, &code![add(eax, ebx)]) };
+    let load_without = Block { body: load.body.clone(), ..decode_block(0, &code![add(eax, ebx)]) };
     let undecodable = Block { body: Body::Code(vec![0x06]), ..load.clone() };
     let defaults = [load, add_with_access, load_without, undecodable].map(|block| decoder.decode(&block));
     assert_eq!(defaults.map(|block| block.ops[0].default_timing), [false, true, true, true]);

@@ -2,7 +2,7 @@
 
 use iced_x86::code_asm::*;
 
-use super::{ALL_RULES, block_at, chain, code, decoder, kinds, on, ports, skylake, skylake_with, slots};
+use super::{ALL_RULES, chain, code, decode_block, decoder, kinds, on, ports, skylake, skylake_with, slots};
 use crate::x86::{DecodeRules, UopKind};
 
 #[test]
@@ -165,7 +165,7 @@ fn a_users_row_wins_and_the_narrower_of_two() {
         (code![add(eax, ebx)], 9, "1"),
         (code![or(eax, ebx)], 4, "0"),
     ] {
-        let block = decoder.decode(&block_at(0, &bytes));
+        let block = decoder.decode(&decode_block(0, &bytes));
         assert_eq!((chain(&block), ports(&block).as_str()), (cycles, on_ports));
     }
 }

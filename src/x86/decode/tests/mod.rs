@@ -5,12 +5,11 @@ mod slots;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use iced_x86::DecoderOptions;
 use iced_x86::code_asm::CodeAssembler;
 
 use super::Decoder;
-use crate::trace::Block;
-use crate::x86::{DecodeRules, DecodedBlock, Register, TimingTable, UopKind, accesses};
+use crate::trace::accesses::decode_block;
+use crate::x86::{DecodeRules, DecodedBlock, Register, TimingTable, UopKind};
 
 const ALL_RULES: DecodeRules = DecodeRules {
     macro_fusion: true,
@@ -36,18 +35,13 @@ fn assemble(write: impl FnOnce(&mut CodeAssembler)) -> Vec<u8> {
     assembler.assemble(0).unwrap()
 }
 
-fn block_at(address: u64, bytes: &[u8]) -> Block {
-    let instructions: Vec<_> = iced_x86::Decoder::new(64, bytes, DecoderOptions::NONE).into_iter().collect();
-    accesses::block(address, bytes, &instructions)
-}
-
 fn decoder(table: &str, rows: &[(&str, &str)], rules: DecodeRules) -> Decoder {
     let rows: BTreeMap<_, _> = rows.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
     Decoder::new(Arc::new(TimingTable::load(table, &rows).unwrap()), rules)
 }
 
 fn on(table: &str, bytes: &[u8]) -> DecodedBlock {
-    decoder(table, &[], ALL_RULES).decode(&block_at(0, bytes))
+    decoder(table, &[], ALL_RULES).decode(&decode_block(0, bytes))
 }
 
 fn skylake(bytes: &[u8]) -> DecodedBlock {
@@ -55,7 +49,7 @@ fn skylake(bytes: &[u8]) -> DecodedBlock {
 }
 
 fn skylake_with(rules: DecodeRules, bytes: &[u8]) -> DecodedBlock {
-    decoder("skylake", &[], rules).decode(&block_at(0, bytes))
+    decoder("skylake", &[], rules).decode(&decode_block(0, bytes))
 }
 
 fn slots(block: &DecodedBlock) -> usize {

@@ -2,7 +2,7 @@
 
 use iced_x86::code_asm::*;
 
-use super::{ALL_RULES, block_at, code, decoder, kinds, on, ports, skylake, skylake_with, slots};
+use super::{ALL_RULES, code, decode_block, decoder, kinds, on, ports, skylake, skylake_with, slots};
 use crate::x86::{DecodeRules, PortSet, UopKind, Work};
 
 /// Slots in the µop cache, and at rename.
@@ -56,7 +56,10 @@ fn macro_fusion_depends_on_the_pair() {
 #[test]
 fn a_jump_that_starts_a_line_does_not_fuse() {
     let (bytes, decoder) = (code![cmp(eax, ebx); jne(0)], decoder("skylake", &[], ALL_RULES));
-    assert_eq!([61, 62, 63].map(|address| decoder.decode(&block_at(address, &bytes)).ops.len()), [1, 2, 1]);
+    assert_eq!(
+        [61, 62, 63].map(|address| decoder.decode(&decode_block(address, &bytes)).ops.len()),
+        [1, 2, 1]
+    );
 }
 
 #[test]

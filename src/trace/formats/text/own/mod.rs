@@ -1,4 +1,4 @@
-//! Our own text format, for typing by hand. `docs/text-format.md` specifies it.
+//! Our own text format, for typing by hand. `docs/text-traces.md` specifies it.
 
 mod instructions;
 
