@@ -50,13 +50,8 @@ impl Formula<'_> {
         let (machine, tally) = (self.machine, self.tally);
         let issued =
             if machine.core.model == CoreModel::InOrder { "instructions issued" } else { "µops issued" };
-        self.add(
-            "base",
-            "issued",
-            issued,
-            tally.charges.slots[Cause::BASE.index()],
-            1.0 / f64::from(machine.core.width),
-        );
+        let slots = tally.charges.slots[Cause::BASE.index()];
+        self.add("base", "issued", issued, slots, 1.0 / f64::from(machine.core.width));
 
         let hazards = tally.all_hazards();
         let mean_wait = ratio(hazards.slow_cycles, hazards.slow_results).unwrap_or(0.0);
@@ -64,13 +59,8 @@ impl Formula<'_> {
         let l1 = &machine.caches.levels[0];
         self.add(&l1.name, "load_uses", "loads used at once", hazards.load_uses, l1.latency - 1);
 
-        self.add(
-            "branch",
-            "mispredicts",
-            "mispredicts",
-            branches.mispredicts,
-            machine.branch.mispredict_penalty,
-        );
+        let penalty = machine.branch.mispredict_penalty;
+        self.add("branch", "mispredicts", "mispredicts", branches.mispredicts, penalty);
         self.add("branch", "resteers", "BTB misses", branches.resteers, machine.branch.resteer_penalty);
     }
 
@@ -81,31 +71,13 @@ impl Formula<'_> {
         let mean_busy = ratio(tally.total(|plan| plan.census.divider_cycles), divides).unwrap_or(0.0);
         self.add("ports", "divides", "divides and square roots", divides, mean_busy);
 
-        let switches = delivery.switches_to_decoders;
-        self.add(
-            "decode",
-            "decoder_switches",
-            "switches to the decoders",
-            switches,
-            machine.uop_cache.switch_penalty,
-        );
-        let penalty = machine.frontend.microcode_switch_penalty;
-        self.add(
-            "decode",
-            "microcode_switches",
-            "switches to microcode",
-            delivery.microcode_switches,
-            penalty,
-        );
-        let prefixes = delivery.length_changing_prefixes;
-        self.add(
-            "decode",
-            "length_changing_prefixes",
-            "length-changing prefixes",
-            prefixes,
-            machine.frontend.lcp_penalty,
-        );
-
+        let (frontend, uop_cache) = (&machine.frontend, &machine.uop_cache);
+        let events = delivery.switches_to_decoders;
+        self.add("decode", "decoder_switches", "switches to the decoders", events, uop_cache.switch_penalty);
+        let (events, penalty) = (delivery.microcode_switches, frontend.microcode_switch_penalty);
+        self.add("decode", "microcode_switches", "switches to microcode", events, penalty);
+        let (events, penalty) = (delivery.length_changing_prefixes, frontend.lcp_penalty);
+        self.add("decode", "length_changing_prefixes", "length-changing prefixes", events, penalty);
         let penalty = memory.failed_forward_latency.saturating_sub(memory.forward_latency);
         self.add("stores", "failed_forwards", "failed store forwardings", backend.failed_forwards, penalty);
         let penalty = machine.branch.mispredict_penalty;
@@ -119,23 +91,12 @@ impl Formula<'_> {
         {
             let upper = name.to_uppercase();
             if tlb.entries > 0 && tlb.latency > 0 {
-                self.add(
-                    "tlb",
-                    &format!("{name}_accesses"),
-                    &format!("{upper} lookups"),
-                    counts.accesses[side as usize],
-                    tlb.latency,
-                );
+                let (name, events) = (format!("{name}_accesses"), counts.accesses[side as usize]);
+                self.add("tlb", &name, &format!("{upper} lookups"), events, tlb.latency);
             }
             if tlb.entries > 0 && machine.stlb.entries > 0 {
-                let misses = counts.misses[side as usize];
-                self.add(
-                    "tlb",
-                    &format!("{name}_misses"),
-                    &format!("{upper} misses"),
-                    misses,
-                    machine.stlb.latency,
-                );
+                let (name, events) = (format!("{name}_misses"), counts.misses[side as usize]);
+                self.add("tlb", &name, &format!("{upper} misses"), events, machine.stlb.latency);
             }
         }
         self.add("tlb", "walks", "page walks", counts.walks.iter().sum(), machine.paging.walk_latency);
@@ -146,14 +107,8 @@ impl Formula<'_> {
             stack::levels(machine).enumerate().filter(|&(depth, _)| counts.walk_reads[depth] > 0)
         {
             let description = format!("page-table reads from {}", level.to_uppercase());
-            let penalty = machine.latency_at(depth) as f64;
-            self.add(
-                "tlb",
-                &format!("walk_reads_from_{level}"),
-                &description,
-                counts.walk_reads[depth],
-                penalty,
-            );
+            let (events, penalty) = (counts.walk_reads[depth], machine.latency_at(depth) as f64);
+            self.add("tlb", &format!("walk_reads_from_{level}"), &description, events, penalty);
         }
     }
 
@@ -170,13 +125,8 @@ impl Formula<'_> {
             ] {
                 let description = format!("{events} served by {}", level.to_uppercase());
                 let penalty = machine.latency_at(depth).saturating_sub(hit) as f64;
-                self.add(
-                    cause,
-                    &format!("{events}_from_{level}"),
-                    &description,
-                    tally.memory.missed_to[purpose as usize][depth],
-                    penalty,
-                );
+                let count = tally.memory.missed_to[purpose as usize][depth];
+                self.add(cause, &format!("{events}_from_{level}"), &description, count, penalty);
             }
         }
     }

@@ -104,6 +104,15 @@ pub struct Outcome {
     pub config: serde_json::Value,
 }
 
+impl Outcome {
+    /// The misses and the MPKI of each cache and TLB, and then the mispredicts, under `branches`.
+    pub(crate) fn misses(&self) -> IndexMap<&str, (u64, Option<f64>)> {
+        let caches = self.caches.iter().map(|(name, it)| (name.as_str(), (it.misses, it.mpki)));
+        let tlbs = self.tlbs.iter().map(|(name, it)| (name.as_str(), (it.misses, it.mpki)));
+        caches.chain(tlbs).chain([("branches", (self.branches.mispredicts, self.branches.mpki))]).collect()
+    }
+}
+
 /// How well periodic samples pin down the CPI.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

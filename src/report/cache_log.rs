@@ -6,6 +6,9 @@ use super::style::table;
 use crate::config::Parameters;
 use crate::model::{CacheAccessKind, CacheEvent, Finding, HeldLine, Location, MissKind};
 
+/// Those that both layouts of the log start with.
+const COLUMNS: [&str; 7] = ["access", "kind", "address", "level", "tag", "set", "offset"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
     Text,
@@ -85,60 +88,60 @@ impl AccessLog {
     }
 
     pub fn append(&mut self, row: &Row, text: &mut String) {
-        let Location { tag, set, offset } = row.location;
-        let (level, kind) = (&self.levels[row.level], kind_name(row.kind));
-        let access = row.access.map_or("flush".into(), |access| access.to_string());
-        let (result, miss_kind) = match row.finding {
-            Finding::Hit => ("hit", ""),
-            Finding::VictimHit => ("victim-cache hit", ""),
-            Finding::StreamHit => ("stream-buffer hit", ""),
-            Finding::Miss(None) => ("miss", ""),
-            Finding::Miss(Some(MissKind::Compulsory)) => ("miss", "compulsory"),
-            Finding::Miss(Some(MissKind::Capacity)) => ("miss", "capacity"),
-            Finding::Miss(Some(MissKind::Conflict)) => ("miss", "conflict"),
-        };
-        let [address, tag] = [row.address, tag].map(|number| format!("{number:#x}"));
         let is_first = !std::mem::replace(&mut self.has_heading, true);
-        if self.layout == Layout::Csv {
-            *text += if is_first {
-                "access,kind,address,level,tag,set,offset,result,miss_kind,evicted,dirty\n"
-            } else {
-                ""
-            };
-            let evicted = row.evicted.map_or(",".into(), |(address, dirty)| format!("{address:#x},{dirty}"));
-            let _ = writeln!(
-                text,
-                "{access},{kind},{address},{level},{tag},{set},{offset},{result},{miss_kind},{evicted}"
-            );
-            return;
+        let Location { tag, set, offset } = row.location;
+        let access = row.access.map_or("flush".into(), |access| access.to_string());
+        let access = if row.leads || self.layout == Layout::Csv { &access } else { "" };
+        let [address, tag] = [row.address, tag].map(|number| format!("{number:#x}"));
+        let (level, set, offset) = (&self.levels[row.level], set.to_string(), offset.to_string());
+        let cells = [access, kind_name(row.kind), &address, level, &tag, &set, &offset];
+        let (result, miss_kind) = finding_names(row.finding);
+        match self.layout {
+            Layout::Csv => {
+                if is_first {
+                    *text += &(COLUMNS.join(",") + ",result,miss_kind,evicted,dirty\n");
+                }
+                let evicted =
+                    row.evicted.map_or(",".into(), |(address, dirty)| format!("{address:#x},{dirty}"));
+                let _ = writeln!(text, "{},{result},{miss_kind},{evicted}", cells.join(","));
+            }
+            Layout::Text => {
+                self.widths = [self.widths[0].max(address.len()), self.widths[1].max(tag.len())];
+                if is_first {
+                    self.align(COLUMNS, "result", text);
+                }
+                let evicts =
+                    |(address, dirty)| format!(", evicts {}{address:#x}", if dirty { "dirty " } else { "" });
+                let result = format!("{miss_kind} {result}{}", row.evicted.map(evicts).unwrap_or_default());
+                self.align(cells, result.trim_start(), text);
+            }
         }
-        let widths = [self.widths[0].max(address.len()), self.widths[1].max(tag.len())];
-        self.widths = widths;
-        let mut line = |[access, kind, address, level, tag, set, offset, result]: [&str; 8]| {
-            let [wide, tag_wide] = widths;
-            let _ = writeln!(
-                text,
-                "{access:>6} {kind:<9} {address:>wide$} {level:<5} {tag:>tag_wide$} {set:>4} {offset:>6} {result}"
-            );
-        };
-        if is_first {
-            line(["access", "kind", "address", "level", "tag", "set", "offset", "result"]);
-        }
-        let evicted = row
-            .evicted
-            .map(|(address, dirty)| format!(", evicts {}{address:#x}", if dirty { "dirty " } else { "" }));
-        let result = format!("{miss_kind} {result}{}", evicted.unwrap_or_default());
-        let access = if row.leads { &access } else { "" };
-        line([
-            access,
-            kind,
-            &address,
-            level,
-            &tag,
-            &set.to_string(),
-            &offset.to_string(),
-            result.trim_start(),
-        ]);
+    }
+
+    fn align(
+        &self,
+        [access, kind, address, level, tag, set, offset]: [&str; 7],
+        result: &str,
+        text: &mut String,
+    ) {
+        let [wide, tag_wide] = self.widths;
+        let _ = writeln!(
+            text,
+            "{access:>6} {kind:<9} {address:>wide$} {level:<5} {tag:>tag_wide$} {set:>4} {offset:>6} {result}"
+        );
+    }
+}
+
+/// The result, and the kind of miss.
+fn finding_names(finding: Finding) -> (&'static str, &'static str) {
+    match finding {
+        Finding::Hit => ("hit", ""),
+        Finding::VictimHit => ("victim-cache hit", ""),
+        Finding::StreamHit => ("stream-buffer hit", ""),
+        Finding::Miss(None) => ("miss", ""),
+        Finding::Miss(Some(MissKind::Compulsory)) => ("miss", "compulsory"),
+        Finding::Miss(Some(MissKind::Capacity)) => ("miss", "capacity"),
+        Finding::Miss(Some(MissKind::Conflict)) => ("miss", "conflict"),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The caches in full: a column for each level, and what the figures come to.
 
-use super::numbers::{grouped, percent};
+use super::numbers::{fine_percent, grouped, percent};
 use super::style::{table, wrapped};
 use crate::account::{CacheFigures, Outcome, PrefetchFigures};
 use crate::config::Bytes;
@@ -98,11 +98,6 @@ impl Rows<'_> {
         add("prefetch coverage", |it| it.coverage.map(percent));
         add("prefetch lateness", |it| it.lateness.map(percent));
     }
-}
-
-/// With the two decimals that exercises ask for.
-pub(super) fn fine_percent(share: f64) -> String {
-    if share > 0.0 && share < 0.00005 { "<0.01%".into() } else { format!("{:.2}%", 100.0 * share) }
 }
 
 /// The first is the heading.

@@ -1,7 +1,7 @@
 //! Counters explained, or set beside a simulation or other counters.
 
-use super::numbers::{duration, grouped, percent, rounded};
-use super::style::{BOLD, joined, styled, table, wrapped};
+use super::numbers::{count, duration, percent, rounded};
+use super::style::{headline, joined, table, wrapped};
 use super::topdown;
 use super::verdict::{self, NEGLIGIBLE};
 use crate::account::topdown::{Shares, sort};
@@ -15,12 +15,12 @@ pub fn text(comparison: &Comparison) -> String {
     let first = &comparison.first;
     let columns: Vec<_> =
         std::iter::once(first).chain(&comparison.second).map(|side| (side.role, side)).collect();
-    let (headline, events) = match columns[..] {
+    let (finding, events) = match columns[..] {
         [first, second] => (contrast(first, second), differences(comparison, first, second)),
-        _ => (headline(comparison), events(first)),
+        _ => (finding(comparison), events(first)),
     };
     let mut sections = vec![
-        headline.iter().flat_map(|headline| wrapped(headline)).map(|line| styled(BOLD, &line)).collect(),
+        finding.as_deref().map(headline).unwrap_or_default(),
         columns.iter().flat_map(|&column| wrapped(&title(column))).collect(),
         figures(comparison, &columns),
         events,
@@ -42,7 +42,7 @@ fn title((heading, side): Column) -> String {
     format!("{heading}: {}{details}", side.name)
 }
 
-fn headline(comparison: &Comparison) -> Option<String> {
+fn finding(comparison: &Comparison) -> Option<String> {
     let side = &comparison.first;
     let (ipc, share) = side.ipc.zip(side.share_of_peak)?;
     let peak = format!("{:.0}% of {}'s peak of {}", 100.0 * share, comparison.machine, comparison.width);
@@ -121,10 +121,6 @@ fn figures(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
         add(&format!("MPKI, {structure}"), &|side| side.mpki.get(structure).copied(), rate);
     }
     table(&rows)
-}
-
-fn count(count: f64) -> String {
-    grouped(count.round() as u64)
 }
 
 fn rate(rate: f64) -> String {

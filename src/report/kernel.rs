@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::csv::table;
-use super::style::{BOLD, joined, styled, wrapped};
+use super::style::{BOLD, headline, joined, styled, wrapped};
 use crate::kernel::{Alignment, Analysis, Delivery, Findings, Line, Part, Ports, Row};
 use crate::prose::listed;
 
@@ -31,7 +31,7 @@ pub fn batch_csv(rows: &[Row]) -> String {
 pub fn text(findings: &Findings) -> String {
     let sections = findings.kernels.iter().flat_map(|kernel| {
         [
-            headline(kernel, &findings.machine),
+            headline(&finding(kernel, &findings.machine)),
             bounds(kernel),
             instructions(kernel),
             kernel.alignments.as_deref().map(alignments).unwrap_or_default(),
@@ -61,17 +61,15 @@ fn overview(kernels: &[Analysis]) -> Vec<String> {
     std::iter::once(styled(BOLD, &heading)).chain(rows).collect()
 }
 
-/// `a`, `a and b`, or `a, b and c`.
-fn headline(kernel: &Analysis, machine: &str) -> Vec<String> {
+fn finding(kernel: &Analysis, machine: &str) -> String {
     let limits: Vec<_> = kernel.limits.iter().map(|&part| name(kernel, part)).collect();
-    let headline = format!(
+    format!(
         "{} at {:#x} takes {:.2} cycles an iteration on {machine}, limited by {}.",
         if kernel.is_loop { "The loop" } else { "The block" },
         kernel.address,
         kernel.cycles,
         listed(&limits, "and")
-    );
-    wrapped(&headline).iter().map(|line| styled(BOLD, line)).collect()
+    )
 }
 
 fn name(kernel: &Analysis, part: Part) -> String {

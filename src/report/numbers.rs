@@ -4,6 +4,11 @@ pub fn grouped(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }
 
+/// To the nearest whole number.
+pub fn count(value: f64) -> String {
+    grouped(value.round() as u64)
+}
+
 /// About three significant digits, never with an exponent.
 pub fn rounded(value: f64) -> String {
     match value.abs() {
@@ -11,7 +16,7 @@ pub fn rounded(value: f64) -> String {
         ..0.005 => "under 0.01".into(),
         ..9.995 => format!("{value:.2}"),
         ..99.95 => format!("{value:.1}"),
-        _ => grouped(value.round() as u64),
+        _ => count(value),
     }
 }
 
@@ -34,6 +39,11 @@ pub fn percent(share: f64) -> String {
         percent if (99.95..100.0).contains(&percent) => ">99.9%".into(),
         percent => format!("{percent:.1}%"),
     }
+}
+
+/// With the two decimals that exercises ask for.
+pub fn fine_percent(share: f64) -> String {
+    if share > 0.0 && share < 0.00005 { "<0.01%".into() } else { format!("{:.2}%", 100.0 * share) }
 }
 
 pub fn duration(seconds: f64) -> String {

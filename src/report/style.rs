@@ -29,6 +29,11 @@ pub fn wrapped(text: &str) -> Vec<String> {
     textwrap::wrap(&harmless(text), options).into_iter().map(String::from).collect()
 }
 
+/// Wrapped, in bold.
+pub fn headline(text: &str) -> Vec<String> {
+    wrapped(text).iter().map(|line| styled(BOLD, line)).collect()
+}
+
 /// Sets a blank line between those that have any lines.
 pub fn joined(sections: &[Vec<String>]) -> String {
     let sections = sections.iter().filter(|lines| !lines.is_empty());

@@ -24,11 +24,8 @@ impl Outcome {
         let causes = self.cpi_stack.iter().flatten().filter(|&(_, &cpi)| cpi >= 0.005);
         lines.extend(causes.map(|(cause, cpi)| format!("  {cause}: {cpi:.2}")));
 
-        let caches = self.caches.iter().map(|(name, it)| (name.as_str(), it.misses, it.mpki));
-        let tlbs = self.tlbs.iter().map(|(name, it)| (name.as_str(), it.misses, it.mpki));
-        let branches = ("branches", self.branches.mispredicts, self.branches.mpki);
         lines.push(if has_instructions { "mpki:" } else { "misses:" }.into());
-        lines.extend(caches.chain(tlbs).chain([branches]).filter_map(|(name, misses, mpki)| {
+        lines.extend(self.misses().into_iter().filter_map(|(name, (misses, mpki))| {
             if has_instructions {
                 mpki.filter(|&mpki| mpki >= 0.05).map(|mpki| format!("  {name}: {mpki:.1}"))
             } else {

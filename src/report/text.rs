@@ -2,8 +2,8 @@
 
 use anstyle::AnsiColor;
 
-use super::numbers::{bar, duration, grouped, percent};
-use super::style::{BAR_COLUMNS, BOLD, joined, styled, wrapped};
+use super::numbers::{bar, duration, fine_percent, grouped, percent};
+use super::style::{BAR_COLUMNS, BOLD, headline, joined, styled, wrapped};
 use super::verdict::{self, Stack};
 use super::{caches, topdown, views};
 use crate::account::{Outcome, SplitBranch};
@@ -17,7 +17,7 @@ pub const PARTIAL: &str = "Partial result: the run was interrupted, and this is 
 pub fn text(outcome: &Outcome, title: &str) -> String {
     let timed = outcome.cpi_stack.as_ref().zip(outcome.cpi);
     joined(&[
-        lead(outcome, timed),
+        lead(outcome),
         summary(outcome, title),
         timed.map(|(stack, cpi)| stalls(outcome, stack, cpi)).unwrap_or_default(),
         outcome.topdown.iter().map(topdown::first_level).collect(),
@@ -28,22 +28,21 @@ pub fn text(outcome: &Outcome, title: &str) -> String {
     ])
 }
 
-fn lead(outcome: &Outcome, timed: Option<(&Stack, f64)>) -> Vec<String> {
+fn lead(outcome: &Outcome) -> Vec<String> {
     let mut lines = Vec::new();
     if outcome.partial {
         let style = AnsiColor::Yellow.on_default().bold();
         lines.push(styled(style, PARTIAL));
     }
-    let headline = match timed {
-        Some((stack, cpi)) => verdict::headline(outcome, stack, cpi),
-        None => untimed_finding(outcome),
-    };
-    lines.extend(wrapped(&headline).iter().map(|line| styled(BOLD, line)));
+    lines.extend(headline(&finding(outcome)));
     lines
 }
 
-/// What a run with no time comes to.
-pub fn untimed_finding(outcome: &Outcome) -> String {
+/// What the run comes to.
+pub fn finding(outcome: &Outcome) -> String {
+    if let Some((stack, cpi)) = outcome.cpi_stack.as_ref().zip(outcome.cpi) {
+        return verdict::headline(outcome, stack, cpi);
+    }
     match outcome.contents {
         Some(Contents::Addresses) => caches::finding(outcome),
         Some(Contents::Branches) => super::components::predictor(outcome).unwrap_or_default(),
@@ -57,7 +56,7 @@ pub fn key_figures(outcome: &Outcome) -> Vec<(&'static str, String)> {
         let counts =
             [("Branches", branches.total), ("Taken", branches.taken), ("Mispredicts", branches.mispredicts)];
         figures.extend(counts.map(|(name, count)| (name, grouped(count))));
-        figures.extend(branches.mispredict_rate.map(|rate| ("Mispredict rate", caches::fine_percent(rate))));
+        figures.extend(branches.mispredict_rate.map(|rate| ("Mispredict rate", fine_percent(rate))));
     } else {
         figures.extend(outcome.records.map(|records| ("References", grouped(records))));
     }

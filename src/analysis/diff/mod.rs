@@ -101,7 +101,7 @@ impl Diff {
         }
         let thresholds: Vec<_> = thresholds.iter().map(|it| it.judge(&metrics)).collect::<Result<_, _>>()?;
         let figure = |get: fn(&Outcome) -> Option<f64>| Change::of(get(before), get(after));
-        let (before_misses, after_misses) = (misses(before), misses(after));
+        let (before_misses, after_misses) = (before.misses(), after.misses());
         let in_both = || {
             before_misses.iter().filter_map(|(&name, &before)| Some((name, before, *after_misses.get(name)?)))
         };
@@ -175,13 +175,6 @@ fn paired((before, after): (&IndexMap<String, f64>, &IndexMap<String, f64>)) -> 
     before.iter().for_each(|(name, &value)| changes.entry(name.clone()).or_default().before = value);
     after.iter().for_each(|(name, &value)| changes.entry(name.clone()).or_default().after = value);
     changes
-}
-
-/// Each structure's count and MPKI.
-fn misses(outcome: &Outcome) -> IndexMap<&str, (u64, Option<f64>)> {
-    let caches = outcome.caches.iter().map(|(name, it)| (name.as_str(), (it.misses, it.mpki)));
-    let tlbs = outcome.tlbs.iter().map(|(name, it)| (name.as_str(), (it.misses, it.mpki)));
-    caches.chain(tlbs).chain([("branches", (outcome.branches.mispredicts, outcome.branches.mpki))]).collect()
 }
 
 /// A name from a user's file, in a form that stays text in a terminal and in Markdown.

@@ -1,6 +1,6 @@
 //! Round values for an axis, and their names.
 
-use crate::report::numbers::grouped;
+use crate::report::numbers::{count, grouped};
 
 /// Forgives the rounding of a value that lies on a tick.
 const SLACK: f64 = 1e-9;
@@ -25,7 +25,7 @@ pub enum Notation {
 impl Notation {
     pub fn value(self, value: f64) -> String {
         match self {
-            Self::Plain | Self::Whole if (1e3..1e15).contains(&value) => grouped(value.round() as u64),
+            Self::Plain | Self::Whole if (1e3..1e15).contains(&value) => count(value),
             _ => self.name(value, value, 4),
         }
     }

@@ -7,12 +7,12 @@ mod tables;
 use self::finding::{finding, verdict};
 pub use self::page::{html, svg};
 use self::tables::{Table, tables};
-use super::style::{self, BOLD, joined, styled, wrapped};
+use super::style::{self, headline, joined, wrapped};
 use crate::analysis::diff::{Diff, quoted};
 
 /// `names` are those of the two results.
 pub fn text(diff: &Diff, [before, after]: &[String; 2]) -> String {
-    let verdict = verdict(diff).iter().flat_map(|it| wrapped(it)).map(|line| styled(BOLD, &line)).collect();
+    let verdict = verdict(diff).as_deref().map(headline).unwrap_or_default();
     let mut sections = vec![verdict, wrapped(&finding(diff)), wrapped(&format!("From {before} to {after}"))];
     for Table { rows, note } in tables(diff) {
         sections.push([style::table(&rows), note.as_deref().map(wrapped).unwrap_or_default()].concat());

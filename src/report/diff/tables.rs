@@ -2,7 +2,7 @@
 
 use super::finding::plain;
 use crate::analysis::diff::{Change, Changes, Diff, Direction, FunctionChange, most};
-use crate::report::numbers::{duration, grouped, percent, rounded};
+use crate::report::numbers::{count, duration, percent, rounded};
 use crate::report::style::shortened;
 
 pub const FAILED: &str = "FAILED";
@@ -117,10 +117,6 @@ fn thresholds(diff: &Diff) -> Table {
         row(&it.metric, it.change, figure, [relative(it.change), limit, verdict.into()])
     });
     table(&["Thresholds", "before", "after", "change", "limit", "verdict"], rows)
-}
-
-fn count(value: f64) -> String {
-    grouped(value.round() as u64)
 }
 
 fn thousandths(value: f64) -> String {

@@ -14,7 +14,7 @@ use std::path::Path;
 use super::chart::Figure;
 use super::html::{Page, Section};
 use super::roofline::{self, Cores};
-use super::{energy, text, verdict};
+use super::{energy, text};
 use crate::account::Outcome;
 use crate::account::profile::Profile;
 
@@ -69,10 +69,7 @@ fn roofline_chart(run: &Run, cores: Cores) -> Option<String> {
 
 pub fn page(run: &Run) -> String {
     let outcome = run.outcome;
-    let finding = match outcome.cpi_stack.as_ref().zip(outcome.cpi) {
-        Some((stack, cpi)) => verdict::headline(outcome, stack, cpi),
-        None => text::untimed_finding(outcome),
-    };
+    let finding = text::finding(outcome);
     // The caveat is no headline.
     let finding = match finding.strip_prefix(text::UNTIMED) {
         Some(rest) => format!("{} {}", rest.trim(), text::UNTIMED),

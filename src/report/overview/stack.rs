@@ -1,6 +1,7 @@
 //! Where the cycles went, and what a fix would gain.
 
 use super::Run;
+use crate::account::{Additive, Speedup};
 use crate::report::chart::{Axis, Chart, Colour, Point, Series};
 use crate::report::html::{Cell, Column, Row, Section, Table};
 use crate::report::numbers::{grouped, percent, rounded};
@@ -73,6 +74,18 @@ pub fn section(run: &Run) -> Option<Section> {
         Column::number("Additive"),
     ];
 
+    let section = Section::new("CPI stack")
+        .text(&format!(
+            "The stack charges each cycle to one cause. {}",
+            verdict::overlap(additive, stack, cpi)
+        ))
+        .figure(&chart(run)?)
+        .table(Table::new(columns, rows.chain([total])))
+        .folded(Section::new("The additive formula, written out").table(formula(additive)));
+    Some(section)
+}
+
+fn formula(additive: &Additive) -> Table {
     let terms = additive.terms.values().filter(|term| term.cpi >= LEAST_TERM).map(|term| {
         Row::new([
             term.description.clone(),
@@ -82,22 +95,14 @@ pub fn section(run: &Run) -> Option<Section> {
             format!("{:.4}", term.cpi),
         ])
     });
-    let formula = [
+    let columns = [
         Column::text("Event"),
         Column::number("Count").minor(),
         Column::number("Per instruction"),
         Column::number("× cycles"),
         Column::number("= CPI"),
     ];
-    let section = Section::new("CPI stack")
-        .text(&format!(
-            "The stack charges each cycle to one cause. {}",
-            verdict::overlap(additive, stack, cpi)
-        ))
-        .figure(&chart(run)?)
-        .table(Table::new(columns, rows.chain([total])))
-        .folded(Section::new("The additive formula, written out").table(Table::new(formula, terms)));
-    Some(section)
+    Table::new(columns, terms)
 }
 
 /// The causes whose removal gains enough to see, the best first.
@@ -107,7 +112,7 @@ pub fn what_if_chart(run: &Run) -> Option<Chart> {
     ranked.sort_by(|a, b| b.1.what_if.total_cmp(&a.1.what_if));
     let matters = ranked.iter().rposition(|(_, it)| it.what_if.max(it.amdahl) >= 1.005);
     ranked.truncate(matters.unwrap_or(0) + 1);
-    let bars = |speedup: fn(&crate::account::Speedup) -> f64| {
+    let bars = |speedup: fn(&Speedup) -> f64| {
         ranked.iter().enumerate().map(move |(row, (cause, speedups))| {
             let times = speedup(speedups);
             Point::new(row as f64, 1.0 - 1.0 / times)

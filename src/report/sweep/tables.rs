@@ -1,7 +1,7 @@
 //! A sweep's tables, and the report that a terminal gets.
 
 use super::words::{self, cost, cost_name, figure, gain_name, heading};
-use crate::report::style::{self, BOLD, harmless, joined, styled, wrapped};
+use crate::report::style::{self, harmless, headline, joined, wrapped};
 use crate::sweep::Study;
 
 pub struct Table {
@@ -18,7 +18,7 @@ pub struct Entry {
 }
 
 pub fn text(study: &Study, machine: &str) -> String {
-    let finding = wrapped(&words::finding(study)).iter().map(|line| styled(BOLD, line)).collect();
+    let finding = headline(&words::finding(study));
     let table = |Table { title, headings, rows }| {
         let rows = rows.into_iter().map(|row| row.into_iter().map(|entry| entry.text).collect());
         let rows: Vec<_> = [headings].into_iter().chain(rows).collect();

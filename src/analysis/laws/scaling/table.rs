@@ -65,6 +65,11 @@ impl Record {
         self.cells.get(column).map_or("", String::as_str)
     }
 
+    fn refusal(&self, column: usize, wanted: &str) -> String {
+        let (line, cell) = (self.line, self.cell(column).escape_debug());
+        format!("line {line}, column {}: `{cell}` is not {wanted}; correct or remove it", column + 1)
+    }
+
     fn is_comment(&self) -> bool {
         self.cell(0).starts_with('#') || self.cell(0).starts_with("```")
     }
@@ -124,7 +129,7 @@ impl Table {
     }
 
     fn timings(&self, hints: &Hints) -> Result<Timings, String> {
-        let Columns { workers, times } = self.columns.as_ref().map_err(String::clone)?;
+        let columns @ Columns { workers, times } = self.columns.as_ref().map_err(String::clone)?;
         let mark = self.decimal_mark(&[&[*workers], &times[..]].concat(), hints)?;
         let unit = |column: usize| hints.unit.or(columns::unit(self.headings.get(column)?));
         let (mut runs, mut is_unit_assumed) = (BTreeMap::<u64, Vec<f64>>::new(), false);
@@ -132,14 +137,6 @@ impl Table {
         let mut first_rows = BTreeMap::new();
         let mut pooled = None;
         for record in &self.body {
-            let refuse = |column: usize, wanted: &str| {
-                let cell = record.cell(column).escape_debug();
-                format!(
-                    "line {}, column {}: `{cell}` is not {wanted}; correct or remove it",
-                    record.line,
-                    column + 1
-                )
-            };
             if record.cells.len() > width && (self.delimiter == b',' || !self.headings.is_empty()) {
                 return Err(format!(
                     "line {}: it has {} cells, and the table {width} columns; quote a number that has a comma",
@@ -148,7 +145,7 @@ impl Table {
                 ));
             }
             let count = cells::workers(record.cell(*workers), mark);
-            let count = count.ok_or_else(|| refuse(*workers, "a number of workers, such as 8"))?;
+            let count = count.ok_or_else(|| record.refusal(*workers, "a number of workers, such as 8"))?;
             let own: Vec<_> =
                 if self.headings.is_empty() { (1..record.cells.len()).collect() } else { times.clone() };
             let filled: Vec<_> = own.into_iter().filter(|&column| !record.cell(column).is_empty()).collect();
@@ -159,17 +156,11 @@ impl Table {
                 let (cell, unit) = (record.cell(column), unit(column).or(unit(times[0])));
                 let seconds = cells::seconds(cell, mark, unit.unwrap_or(1.0));
                 let wanted = format!("a time above zero, such as 12{mark}5 or 80 ms");
-                runs.entry(count).or_default().push(seconds.ok_or_else(|| refuse(column, &wanted))?);
+                runs.entry(count).or_default().push(seconds.ok_or_else(|| record.refusal(column, &wanted))?);
                 is_unit_assumed |= unit.is_none() && cells::split(cell).1.is_empty();
             }
             let first: &Record = first_rows.entry(count).or_insert(record);
-            let differs = |&column: &usize| {
-                column != *workers && !times.contains(&column) && first.cell(column) != record.cell(column)
-            };
-            let is_named = |&column: &usize| {
-                !self.headings[column].is_empty() && !columns::names_trial(&self.headings[column])
-            };
-            pooled = pooled.or((0..self.headings.len()).filter(is_named).find(differs));
+            pooled = pooled.or_else(|| self.other_difference(columns, first, record));
         }
         if runs.is_empty() {
             return Err("there are no times under the header; add a row for each run".into());
@@ -187,6 +178,15 @@ impl Table {
             }),
         ];
         Ok(Timings { runs, notes: notes.into_iter().flatten().collect() })
+    }
+
+    /// A named column in which two rows differ, and which holds neither workers, times nor the number of a trial.
+    fn other_difference(&self, used: &Columns, one: &Record, other: &Record) -> Option<usize> {
+        let is_unused = |column| column != used.workers && !used.times.contains(&column);
+        self.headings.iter().enumerate().position(|(column, heading)| {
+            let is_named = !heading.is_empty() && !columns::names_trial(heading);
+            is_named && is_unused(column) && one.cell(column) != other.cell(column)
+        })
     }
 
     /// Where no cell proves it, only the mark that usually goes with the delimiter is trusted.
