@@ -1,8 +1,7 @@
 //! SVG's shapes and text. Nothing here needs a style sheet or an id, so any number of figures can share a page.
 
-use super::Colour;
-
-pub type Position = (f64, f64);
+use super::geometry::Position;
+use super::{Colour, Font, Rect};
 
 const FAMILY: &str = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif";
 /// Around a file's content.
@@ -20,148 +19,11 @@ fn escaped(text: &str) -> String {
     text.to_string()
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Rect {
-    pub left: f64,
-    pub top: f64,
-    pub right: f64,
-    pub bottom: f64,
-}
-
-impl Rect {
-    pub fn between((x1, y1): Position, (x2, y2): Position) -> Self {
-        Self { left: x1.min(x2), top: y1.min(y2), right: x1.max(x2), bottom: y1.max(y2) }
-    }
-
-    pub fn around((x, y): Position, width: f64, height: f64) -> Self {
-        Self::between((x - width / 2.0, y - height / 2.0), (x + width / 2.0, y + height / 2.0))
-    }
-
-    pub fn width(self) -> f64 {
-        self.right - self.left
-    }
-
-    pub fn height(self) -> f64 {
-        self.bottom - self.top
-    }
-
-    pub fn centre(self) -> Position {
-        ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0)
-    }
-
-    pub fn grown(self, by: f64) -> Self {
-        Self::around(self.centre(), self.width() + 2.0 * by, self.height() + 2.0 * by)
-    }
-
-    pub fn meets(self, other: Self) -> bool {
-        self.left < other.right
-            && other.left < self.right
-            && self.top < other.bottom
-            && other.top < self.bottom
-    }
-
-    pub fn holds(self, other: Self) -> bool {
-        self.left <= other.left
-            && other.right <= self.right
-            && self.top <= other.top
-            && other.bottom <= self.bottom
-    }
-
-    pub fn nearest(self, (x, y): Position) -> Position {
-        (x.clamp(self.left, self.right), y.clamp(self.top, self.bottom))
-    }
-
-    /// The part of a segment that lies inside.
-    pub fn clip(self, [from, to]: [Position; 2]) -> Option<[Position; 2]> {
-        let (mut enter, mut leave) = (0.0_f64, 1.0_f64);
-        for (start, end, low, high) in
-            [(from.0, to.0, self.left, self.right), (from.1, to.1, self.top, self.bottom)]
-        {
-            if start != end {
-                let [a, b] = [low, high].map(|edge| (edge - start) / (end - start));
-                (enter, leave) = (enter.max(a.min(b)), leave.min(a.max(b)));
-            } else if !(low..=high).contains(&start) {
-                return None;
-            }
-        }
-        (enter <= leave).then(|| [enter, leave].map(|share| along([from, to], share)))
-    }
-}
-
-pub fn along([from, to]: [Position; 2], share: f64) -> Position {
-    (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1))
-}
-
-pub fn length([from, to]: [Position; 2]) -> f64 {
-    (to.0 - from.0).hypot(to.1 - from.1)
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Anchor {
     Start,
     Middle,
     End,
-}
-
-#[derive(Clone, Copy)]
-pub struct Font {
-    pub size: f64,
-    pub colour: Colour,
-    pub is_bold: bool,
-    /// A rim of the paper's colour, for text that may cross a line.
-    pub has_halo: bool,
-}
-
-impl Font {
-    pub const PLAIN: Self = Self { size: 12.0, colour: Colour::INK, is_bold: false, has_halo: false };
-    pub const MUTED: Self = Self { colour: Colour::MUTED, ..Self::PLAIN };
-    pub const BOLD: Self = Self { is_bold: true, ..Self::PLAIN };
-    pub const TITLE: Self = Self { size: 16.0, ..Self::BOLD };
-    pub const LABEL: Self = Self { size: 11.5, has_halo: true, ..Self::PLAIN };
-
-    /// An estimate that holds for the widest common fonts, since the reader's is unknown.
-    pub fn width(self, text: &str) -> f64 {
-        let ems = text.chars().map(|letter| match letter {
-            'i' | 'j' | 'l' | 'I' | '.' | ',' | ':' | ';' | '\'' | ' ' | '|' => 0.31,
-            'f' | 't' | 'r' | '(' | ')' | '[' | ']' | '-' | '/' => 0.39,
-            'm' | 'w' | 'M' | 'W' | '%' | '…' | '@' | '\u{2e80}'.. => 0.97,
-            '<' | '>' | '+' | '=' | '×' | '−' | '&' => 0.84,
-            'A'..='Z' => 0.69,
-            _ => 0.62,
-        });
-        ems.sum::<f64>() * self.size * if self.is_bold { 1.12 } else { 1.0 }
-    }
-
-    pub fn line_height(self) -> f64 {
-        (self.size * 1.4).round()
-    }
-
-    /// Cut in the middle, since names often differ only at one end.
-    pub fn shortened(self, text: &str, width: f64) -> String {
-        if self.width(text) <= width {
-            return text.into();
-        }
-        let letters: Vec<_> = text.chars().collect();
-        let keeping = |kept: usize| -> String {
-            let (head, tail) = (&letters[..kept - kept / 3], &letters[letters.len() - kept / 3..]);
-            head.iter().chain(&['…']).chain(tail).collect()
-        };
-        let cuts = (0..letters.len()).map(keeping);
-        cuts.take_while(|cut| self.width(cut) <= width).last().unwrap_or_default()
-    }
-
-    pub fn wrapped(self, text: &str, width: f64) -> Vec<String> {
-        let mut lines: Vec<String> = Vec::new();
-        for word in text.split_whitespace() {
-            match lines.last_mut() {
-                Some(line) if self.width(line) + self.width(" ") + self.width(word) <= width => {
-                    *line += &format!(" {word}");
-                }
-                _ => lines.push(self.shortened(word, width)),
-            }
-        }
-        lines
-    }
 }
 
 /// A drawing of a fixed width, which grows downwards.

@@ -1,7 +1,7 @@
 //! Lays out the plot, and draws its grid, its ticks and the titles of its axes.
 
 use super::axis::Scale;
-use super::canvas::Position;
+use super::geometry::Position;
 use super::marks::Layer;
 use super::series::{Course, Kind};
 use super::{Anchor, Canvas, Chart, Colour, Font, Rect};
@@ -13,6 +13,8 @@ const SLANTED_WIDTH: f64 = 110.0;
 /// Above a bar on its side, for its name.
 const HEADROOM: f64 = 16.0;
 const BRACKET_HEIGHT: f64 = 22.0;
+/// The part of a category's band that its bars fill.
+pub(super) const BAR_SHARE: f64 = 0.72;
 
 pub(super) struct Frame {
     pub plot: Rect,
@@ -139,7 +141,7 @@ impl Frame {
         let rows = self.y.ticks.iter().filter(|_| is_above).map(|(tick, name)| {
             let name = Font::LABEL.shortened(name, canvas.width() - self.plot.left - GAP);
             let (x, y) = self.place((self.x.ends[0], *tick));
-            let (x, y) = (x + 4.0, y - 0.36 * self.band() - 9.0);
+            let (x, y) = (x + 4.0, y - BAR_SHARE / 2.0 * self.band() - 9.0);
             canvas.text((x, y), Anchor::Start, &name, Font::LABEL);
             Rect::between((x, y - 6.0), (x + Font::LABEL.width(&name), y + 6.0))
         });

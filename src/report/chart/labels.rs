@@ -1,6 +1,6 @@
 //! Finds room for labels. One that has none is left out; its tooltip remains.
 
-use super::canvas::{Position, along, length};
+use super::geometry::{Position, along, length};
 use super::{Anchor, Canvas, Colour, Font, Rect};
 
 const FONT: Font = Font::LABEL;

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::canvas::Position;
-use super::frame::Frame;
+use super::frame::{BAR_SHARE, Frame};
+use super::geometry::Position;
 use super::labels::Labels;
 use super::series::{Course, Kind};
 use super::{Anchor, Canvas, Chart, Colour, Font, Guide, Point, Rect, Series};
@@ -115,7 +115,7 @@ impl Painter<'_> {
     fn bars(&mut self, layer: &Layer, series: usize) {
         let (lane, lanes) =
             if self.chart.is_stacked { (0.0, 1.0) } else { (layer.rank as f64, series as f64) };
-        let thickness = (0.72 * self.frame.band() / lanes).min(THICKEST_BAR);
+        let thickness = (BAR_SHARE * self.frame.band() / lanes).min(THICKEST_BAR);
         let [near, far] = [lane, lane + 1.0].map(|edge| (edge - lanes / 2.0) * thickness);
         for mark in &layer.marks {
             let (from, to) = (self.inside(mark.from), self.inside(mark.to));
@@ -148,7 +148,7 @@ impl Painter<'_> {
         } else if self.frame.is_sideways {
             let label = Font::LABEL.shortened(label, self.canvas.width() - rect.right - 6.0);
             self.canvas.text((rect.right + 6.0, y), Anchor::Start, &label, Font::LABEL);
-        } else if width <= rect.width() / 0.72 {
+        } else if width <= rect.width() / BAR_SHARE {
             self.canvas.text((x, rect.top - 8.0), Anchor::Middle, label, Font::LABEL);
         }
     }

@@ -5,7 +5,9 @@
 
 mod axis;
 mod canvas;
+mod font;
 mod frame;
+mod geometry;
 mod labels;
 mod marks;
 mod palette;
@@ -15,7 +17,9 @@ mod tests;
 mod ticks;
 
 pub use axis::Axis;
-pub use canvas::{Anchor, Canvas, Font, Rect, is_unprintable};
+pub use canvas::{Anchor, Canvas, is_unprintable};
+pub use font::Font;
+pub use geometry::Rect;
 pub use palette::Colour;
 pub use series::{Guide, Point, Series};
 

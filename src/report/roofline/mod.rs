@@ -6,6 +6,8 @@ mod section;
 pub use chart::{Cores, charts};
 pub use section::section;
 
+use indexmap::IndexSet;
+
 use super::numbers::{percent, rounded};
 use super::style::{BOLD, harmless, joined, shortened, styled, table, wrapped};
 use crate::account::{Arithmetic, Dot, Outcome, Roofline};
@@ -16,6 +18,23 @@ const LONGEST_NAME: usize = 20;
 
 /// A table's heading, and then its rows.
 type Rows = Vec<Vec<String>>;
+
+/// The operations that one chart or table counts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Float,
+    Integer,
+}
+
+impl Kind {
+    fn of(arithmetic: Arithmetic) -> Self {
+        if arithmetic == Arithmetic::Integer { Self::Integer } else { Self::Float }
+    }
+
+    fn unit(self) -> &'static str {
+        if self == Self::Float { "FLOP" } else { "INTOP" }
+    }
+}
 
 fn name(dot: &Dot) -> String {
     match (&dot.function, place(dot)) {
@@ -28,14 +47,6 @@ fn name(dot: &Dot) -> String {
 /// Where a loop is.
 fn place(dot: &Dot) -> Option<String> {
     dot.source.clone().or(dot.loop_address.map(|address| format!("{address:#x}")))
-}
-
-fn is_float(arithmetic: Arithmetic) -> bool {
-    arithmetic != Arithmetic::Integer
-}
-
-fn unit(is_float: bool) -> &'static str {
-    if is_float { "FLOP" } else { "INTOP" }
 }
 
 /// The loops, and the functions that spend most of their time outside those, the costliest first.
@@ -59,13 +70,9 @@ fn advice(roofline: &Roofline) -> impl Iterator<Item = (String, &str)> {
     })
 }
 
-/// Whether the costliest code, and then the other kind if any is hot, does FLOPs.
-fn kinds(roofline: &Roofline) -> Vec<bool> {
-    let mut kinds: Vec<_> = leading(roofline).iter().map(|dot| is_float(dot.arithmetic)).collect();
-    let first = kinds.first().copied();
-    kinds.sort_by_key(|&kind| Some(kind) != first);
-    kinds.dedup();
-    kinds
+/// That of the costliest code, and then the other if any of it is hot.
+fn kinds(roofline: &Roofline) -> IndexSet<Kind> {
+    leading(roofline).iter().map(|dot| Kind::of(dot.arithmetic)).collect()
 }
 
 fn giga(rate: f64) -> String {
@@ -90,9 +97,9 @@ fn for_all_cores(roofline: &Roofline, text: String) -> Option<String> {
 /// A table for FLOPs and one for integer operations, where there are such dots.
 fn dot_tables(roofline: &Roofline, name: impl Fn(&Dot) -> String) -> Vec<Rows> {
     let mut kinds = kinds(roofline);
-    kinds.extend(kinds.first().map(|first| !first).filter(|_| kinds.len() == 1));
-    let of_kind = |kind: bool| {
-        let unit = unit(kind);
+    kinds.extend([Kind::Float, Kind::Integer]);
+    let of_kind = |kind: Kind| {
+        let unit = kind.unit();
         let mut heading = vec![format!("{unit}s"), "time".into(), format!("G{unit}/s")];
         heading.extend(roofline.roofs.keys().map(|level| format!("/{level} B")));
         heading.push("bound by".into());
@@ -102,7 +109,7 @@ fn dot_tables(roofline: &Roofline, name: impl Fn(&Dot) -> String) -> Vec<Rows> {
             row.push(dot.bound.description.clone());
             row
         };
-        let dots = roofline.dots.iter().filter(|dot| is_float(dot.arithmetic) == kind);
+        let dots = roofline.dots.iter().filter(|dot| Kind::of(dot.arithmetic) == kind);
         [heading].into_iter().chain(dots.map(row)).collect::<Rows>()
     };
     kinds.into_iter().map(of_kind).filter(|rows| rows.len() > 1).collect()
@@ -131,7 +138,7 @@ fn ceiling_table(roofline: &Roofline) -> Rows {
     );
     heading.extend(for_all_cores(roofline, format!("×{}", roofline.cores)));
     let kinds = kinds(roofline);
-    let ceilings = roofline.ceilings.iter().filter(|(_, it)| kinds.contains(&is_float(it.arithmetic)));
+    let ceilings = roofline.ceilings.iter().filter(|(_, it)| kinds.contains(&Kind::of(it.arithmetic)));
     let rows = ceilings.map(|(name, ceiling)| {
         let mut row = vec![ceiling.description.clone(), figure(ceiling.operations_per_cycle)];
         row.push(giga(ceiling.operations_per_second));
