@@ -9,15 +9,17 @@ const LONGEST: f64 = 170.0;
 
 pub(super) struct Labels {
     bounds: Rect,
-    /// Dots and labels, which are never covered.
+    /// Dots, bars and the lines to dots, which are never covered.
     taken: Vec<Rect>,
+    /// Nor are the labels so far, which a line to a dot crosses only as a last resort.
+    written: Vec<Rect>,
     /// These are crossed only for want of a better place.
     lines: Vec<[Position; 2]>,
 }
 
 impl Labels {
     pub fn within(bounds: Rect) -> Self {
-        Self { bounds, taken: Vec::new(), lines: Vec::new() }
+        Self { bounds, taken: Vec::new(), written: Vec::new(), lines: Vec::new() }
     }
 
     pub fn avoid(&mut self, rect: Rect) {
@@ -50,11 +52,14 @@ impl Labels {
                 ((gap, dx, centre), vec![Rect::around(centre, width, HEIGHT)])
             })
         });
-        let Some((gap, side, centre)) = self.claim(places) else { return };
+        let leader = |centre| [(x, y), Rect::around(centre, width + 2.0, HEIGHT).nearest((x, y))];
+        let is_clear = |centre| self.written.iter().all(|label| label.clip(leader(centre)).is_none());
+        let (clear, crossing): (Vec<_>, Vec<_>) = places.partition(|&((_, _, centre), _)| is_clear(centre));
+        let Some((gap, side, centre)) = self.claim(clear).or_else(|| self.claim(crossing)) else { return };
         if gap > NEAR {
-            let leader = [(x, y), Rect::around(centre, width + 2.0, HEIGHT).nearest((x, y))];
+            let leader = leader(centre);
             canvas.line(&[along(leader, radius / length(leader)), leader[1]], Colour::MUTED, 0.6);
-            self.lines.push(leader);
+            self.avoid(Rect::between(leader[0], leader[1]));
         }
         // The end nearest the dot is the one to fix, since the width is only an estimate.
         let anchor = [Anchor::End, Anchor::Middle, Anchor::Start][(side + 1.0) as usize];
@@ -95,13 +100,15 @@ impl Labels {
     }
 
     /// Takes the first free place that crosses no line, or else the first free one.
-    fn claim<T>(&mut self, places: impl Iterator<Item = (T, Vec<Rect>)>) -> Option<T> {
-        let is_free =
-            |rect: &Rect| self.bounds.holds(*rect) && !self.taken.iter().any(|taken| taken.meets(*rect));
+    fn claim<T>(&mut self, places: impl IntoIterator<Item = (T, Vec<Rect>)>) -> Option<T> {
+        let is_free = |rect: &Rect| {
+            self.bounds.holds(*rect)
+                && !self.taken.iter().chain(&self.written).any(|taken| taken.meets(*rect))
+        };
         let is_crossed = |rect: &Rect| self.lines.iter().any(|&line| rect.clip(line).is_some());
-        let free = places.filter(|(_, rects)| rects.iter().all(is_free));
+        let free = places.into_iter().filter(|(_, rects)| rects.iter().all(is_free));
         let (place, rects) = free.min_by_key(|(_, rects)| rects.iter().any(is_crossed))?;
-        self.taken.extend(rects);
+        self.written.extend(rects);
         Some(place)
     }
 }

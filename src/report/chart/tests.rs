@@ -48,6 +48,18 @@ fn the_labels_of_dots_in_one_place_do_not_cover_each_other() {
 }
 
 #[test]
+fn a_label_rather_lies_on_a_line_than_points_across_another_label() {
+    let mut labels = labels::Labels::within(Rect::between((0.0, 0.0), (200.0, 14.0)));
+    labels.avoid_line([(0.0, 7.0), (95.0, 7.0)]);
+    let mut canvas = Canvas::new(200.0);
+    for label in ["right", "left"] {
+        labels.beside(&mut canvas, (100.0, 7.0), 4.0, label);
+    }
+    let svg = canvas.element("");
+    assert!(attribute(svg.lines().find(|line| line.contains(">left<")).unwrap(), "x") < 100.0, "{svg}");
+}
+
+#[test]
 fn any_values_give_finite_coordinates() {
     let values = [0.0, 1.0, -3.0, 1e-300, 1e-95, 1e99, f64::MAX, f64::NAN, f64::INFINITY];
     let axes = || {

@@ -109,8 +109,12 @@ fn ceilings(roofline: &Roofline, cores: Cores, kind: Kind) -> Vec<(f64, String)>
     ceilings.sort_by(|a, b| b.operations_per_cycle.total_cmp(&a.operations_per_cycle));
     let line = |equals: &[&Ceiling]| {
         let names: Vec<_> = equals.iter().map(|ceiling| ceiling.description.as_str()).collect();
+        let names = match names[..] {
+            [single, double] if single.replace("fp32", "fp64") == double => format!("fp32/{double}"),
+            _ => names.join(", "),
+        };
         let rate = cores.peak(equals[0]);
-        (rate, format!("{} {}", names.join(", "), figure(rate)))
+        (rate, format!("{names} {}", figure(rate)))
     };
     ceilings.chunk_by(|a, b| a.operations_per_cycle == b.operations_per_cycle).map(line).collect()
 }
