@@ -6,16 +6,18 @@ use std::sync::Arc;
 use super::frontend::Fetch;
 use super::in_order::InOrder;
 use super::memory::Memory;
+use super::mode::{Detailed, Plain, Rerun};
 use super::out_of_order::OutOfOrder;
-use super::pipeline::{InOrderWatcher, InstructionWindow, Log};
+use super::pipeline::InstructionWindow;
 use super::plan::{Plan, Step};
 use super::prepare::Prepared;
 use super::steps::Steps;
 use super::tally::{Checkpoint, Exits, Tally};
+use super::timed::{Surroundings, Timed};
 use super::tuned::tuned;
 use super::{Cause, Cycle, Ideal, functional};
-use crate::config::{CoreModel, Parameters};
-use crate::trace::{BlockId, Phase, Record};
+use crate::config::{CoreModel, Parameters, PortBinding};
+use crate::trace::{Phase, Record};
 
 /// What to record beyond the totals. None of it changes the timing.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,43 +37,35 @@ pub struct Watch {
     pub traffic: bool,
 }
 
-/// Nothing is boxed, so that the hot loop reaches all of an engine from one pointer.
-enum Core {
-    OutOfOrder(OutOfOrder<true>),
-    /// The same core, when only its cycles are wanted.
-    Unexplained(OutOfOrder<false>),
-    InOrder(InOrder),
-    Functional,
+impl Watch {
+    fn is_by_site(self) -> bool {
+        self.by_site || self.pipeline.is_some()
+    }
 }
 
-impl Core {
-    fn new(machine: &Parameters, ideal: Ideal, watch: Watch) -> Self {
-        match machine.core.model {
-            CoreModel::OutOfOrder if watch.only_cycles => Self::Unexplained(OutOfOrder::new(machine, ideal)),
-            CoreModel::OutOfOrder => Self::OutOfOrder(OutOfOrder::new(machine, ideal)),
-            CoreModel::InOrder => Self::InOrder(InOrder::new(machine, ideal)),
-            CoreModel::Functional => Self::Functional,
-        }
-    }
+/// The functional core has no state of its own.
+fn timed_core(machine: &Parameters, ideal: Ideal, watch: Watch) -> Option<Box<dyn Timed>> {
+    let is_plain = ideal == Ideal::default() && !watch.is_by_site();
+    Some(match (machine.core.model, machine.core.port_binding) {
+        (CoreModel::Functional, _) => return None,
+        (CoreModel::InOrder, _) => Box::new(InOrder::new(machine, ideal)),
+        _ if watch.only_cycles => Box::new(OutOfOrder::<Rerun>::new(machine, ideal)),
+        (_, PortBinding::Rename) if is_plain => Box::new(OutOfOrder::<Plain<true>>::new(machine, ideal)),
+        (_, PortBinding::Dispatch) if is_plain => Box::new(OutOfOrder::<Plain<false>>::new(machine, ideal)),
+        _ => Box::new(OutOfOrder::<Detailed>::new(machine, ideal)),
+    })
 }
 
 pub struct Engine {
     machine: Parameters,
-    ideal: Ideal,
     watch: Watch,
-    core: Core,
-    fetch: Fetch,
-    memory: Memory,
+    core: Option<Box<dyn Timed>>,
+    around: Surroundings,
     plans: Vec<Arc<Plan>>,
     /// For each plan, in a trace of records.
     records: Vec<Record>,
-    /// While measuring, the counts of fetch and memory are with those parts, and these take what warming counts.
-    tally: Tally,
     phase: Phase,
-    last_block: Option<BlockId>,
     next_checkpoint: u64,
-    /// The count of instructions from which a step needs `observe`.
-    next_observation: u64,
     retirements: Vec<Cycle>,
 }
 
@@ -79,18 +73,20 @@ impl Engine {
     pub fn new(machine: &Parameters, ideal: Ideal, watch: Watch) -> Self {
         let mut engine = Self {
             machine: machine.clone(),
-            ideal,
             watch,
-            core: Core::new(machine, ideal, watch),
-            fetch: Fetch::new(machine),
-            memory: Memory::new(machine, ideal),
+            core: timed_core(machine, ideal, watch),
+            around: Surroundings {
+                fetch: Fetch::new(machine),
+                memory: Memory::new(machine, ideal),
+                tally: Tally::default(),
+                ideal,
+                last_block: None,
+                next_observation: 0,
+            },
             plans: Vec::new(),
             records: Vec::new(),
-            tally: Tally::default(),
             phase: Phase::Warm,
-            last_block: None,
             next_checkpoint: 0,
-            next_observation: 0,
             retirements: Vec::new(),
         };
         engine.restart(false);
@@ -99,13 +95,13 @@ impl Engine {
 
     /// For an engine that has only warmed so far. Warming has no time, and so is the same whatever is ideal.
     pub fn set_ideal(&mut self, ideal: Ideal) {
-        (self.ideal, self.core) = (ideal, Core::new(&self.machine, ideal, self.watch));
-        self.memory.set_ideal(ideal);
+        (self.around.ideal, self.core) = (ideal, timed_core(&self.machine, ideal, self.watch));
+        self.around.memory.set_ideal(ideal);
         self.restart(false);
     }
 
     pub fn memory(&mut self) -> &mut Memory {
-        &mut self.memory
+        &mut self.around.memory
     }
 
     /// When each measured step of the last excerpt retired, if that is watched.
@@ -115,12 +111,7 @@ impl Engine {
 
     /// When the newest instruction retires.
     pub fn last_retire(&self) -> Cycle {
-        match &self.core {
-            Core::OutOfOrder(core) => core.backend.last_retire(),
-            Core::Unexplained(core) => core.backend.last_retire(),
-            Core::InOrder(core) => core.now(),
-            Core::Functional => 0,
-        }
+        self.core.as_ref().map_or(0, |core| core.last_retire())
     }
 
     pub fn run(&mut self, prepared: &Prepared) {
@@ -133,7 +124,7 @@ impl Engine {
             if stretch.restarts {
                 self.restart(false);
             }
-            self.tally.exits.resize(plans.len(), Exits::default());
+            self.around.tally.exits.resize(plans.len(), Exits::default());
             self.enter(stretch.phase);
             steps.allow(stretch.steps);
             match stretch.phase {
@@ -141,7 +132,6 @@ impl Engine {
                 Phase::Warm => self.warm(&mut steps),
                 Phase::Measure => self.measure(&mut steps),
             }
-            self.fetch.settle(&plans, &mut self.memory);
             if stretch.ends_region {
                 self.enter(Phase::Warm);
             }
@@ -153,12 +143,14 @@ impl Engine {
     fn replay(&mut self, steps: &mut Steps) {
         let (ids, verdicts, operands) = steps.take_records();
         if self.phase == Phase::Measure {
-            ids.iter().zip(verdicts).for_each(|(&id, &verdict)| self.tally.exits[id as usize].add(verdict));
-            self.tally.instructions += ids.len() as u64;
+            ids.iter()
+                .zip(verdicts)
+                .for_each(|(&id, &verdict)| self.around.tally.exits[id as usize].add(verdict));
+            self.around.tally.instructions += ids.len() as u64;
         }
         let records = &self.records[..];
         tuned(
-            &mut self.memory,
+            &mut self.around.memory,
             #[inline(always)]
             |memory| {
                 for (&id, &address) in ids.iter().zip(operands) {
@@ -172,9 +164,9 @@ impl Engine {
 
     fn warm(&mut self, steps: &mut Steps) {
         tuned(
-            self,
+            &mut self.around,
             #[inline(always)]
-            |Self { fetch, memory, .. }| {
+            |Surroundings { fetch, memory, .. }| {
                 steps.run(
                     #[inline(always)]
                     |step| {
@@ -187,34 +179,13 @@ impl Engine {
     }
 
     fn measure(&mut self, steps: &mut Steps) {
-        // Each core gets a loop of its own, which stops at a step that needs `observe`.
-        macro_rules! time {
-            ($model:ident) => {
-                tuned(
-                    self,
-                    #[inline(always)]
-                    |Self { core, fetch, memory, tally, ideal, last_block, next_observation, .. }| {
-                        let Core::$model(core) = core else { return };
-                        steps.run_timed(
-                            *ideal,
-                            last_block,
-                            tally,
-                            *next_observation,
-                            #[inline(always)]
-                            |step| core.run(step, fetch, memory),
-                        );
-                    },
-                )
-            };
-        }
         while !steps.is_done() {
-            match self.core {
-                Core::OutOfOrder(_) => time!(OutOfOrder),
-                Core::Unexplained(_) => time!(Unexplained),
-                Core::InOrder(_) => time!(InOrder),
-                Core::Functional => self.count(steps),
+            match &mut self.core {
+                Some(core) => core.run(steps, &mut self.around),
+                None => self.count(steps),
             }
-            if self.tally.instructions >= self.next_observation {
+            self.around.last_block = steps.last_block();
+            if self.around.tally.instructions >= self.around.next_observation {
                 self.observe(&steps.last());
             }
         }
@@ -222,14 +193,16 @@ impl Engine {
 
     fn count(&mut self, steps: &mut Steps) {
         tuned(
-            self,
+            &mut self.around,
             #[inline(always)]
-            |Self { fetch, memory, tally, next_observation, .. }| {
+            |Surroundings { fetch, memory, tally, next_observation, .. }| {
                 steps.run(
                     #[inline(always)]
                     |step| {
+                        tally.count_exit(&step);
+                        tally.instructions += step.plan.instructions() as u64;
                         functional::run(&step, fetch, memory);
-                        tally.count(&step) < *next_observation
+                        tally.instructions < *next_observation
                     },
                 );
             },
@@ -238,28 +211,26 @@ impl Engine {
 
     /// The slots charged so far, by cause.
     pub fn slots(&self) -> [u64; Cause::COUNT] {
-        match &self.core {
-            Core::OutOfOrder(core) => core.backend.slots(),
-            Core::Unexplained(core) => core.backend.slots(),
-            Core::InOrder(core) => core.charges.slots,
-            Core::Functional => [0; _],
-        }
+        self.core.as_ref().map_or([0; _], |core| core.slots())
     }
 
     #[cold]
     fn observe(&mut self, step: &Step) {
         if self.watch.traffic {
-            self.tally.traffic.follow(step, &self.memory.cache_counts()[..self.machine.caches.levels.len()]);
+            self.around
+                .tally
+                .traffic
+                .follow(step, &self.around.memory.cache_counts()[..self.machine.caches.levels.len()]);
         }
         if self.watch.retirements {
             self.retirements.push(self.last_retire());
         }
-        if self.tally.instructions >= self.next_checkpoint {
-            self.tally
-                .timeline
-                .push(Checkpoint { instructions: self.tally.instructions, slots: self.slots() });
-            if Some(self.tally.timeline.len()) == self.watch.most_checkpoints {
-                self.tally.timeline = self.tally.timeline.drain(..).skip(1).step_by(2).collect();
+        if self.around.tally.instructions >= self.next_checkpoint {
+            let checkpoint = Checkpoint { instructions: self.around.tally.instructions, slots: self.slots() };
+            self.around.tally.timeline.push(checkpoint);
+            if Some(self.around.tally.timeline.len()) == self.watch.most_checkpoints {
+                self.around.tally.timeline =
+                    self.around.tally.timeline.drain(..).skip(1).step_by(2).collect();
                 self.watch.interval =
                     self.watch.interval.map(|interval| interval.saturating_add(interval.get()));
             }
@@ -268,10 +239,11 @@ impl Engine {
     }
 
     fn schedule_checkpoint(&mut self) {
-        let after =
-            |interval: NonZeroU64| (self.tally.instructions / interval + 1).saturating_mul(interval.get());
+        let after = |interval: NonZeroU64| {
+            (self.around.tally.instructions / interval + 1).saturating_mul(interval.get())
+        };
         self.next_checkpoint = self.watch.interval.map_or(u64::MAX, after);
-        self.next_observation =
+        self.around.next_observation =
             if self.watch.retirements || self.watch.traffic { 0 } else { self.next_checkpoint };
     }
 
@@ -279,19 +251,15 @@ impl Engine {
         if std::mem::replace(&mut self.phase, phase) == phase {
             return;
         }
-        self.memory.swap_counts(&mut self.tally.memory);
-        self.memory.set_measuring(phase == Phase::Measure);
-        std::mem::swap(&mut self.fetch.counts, &mut self.tally.delivery);
+        self.around.memory.swap_counts(&mut self.around.tally.memory);
+        self.around.memory.set_measuring(phase == Phase::Measure);
+        std::mem::swap(&mut self.around.fetch.counts, &mut self.around.tally.delivery);
         if phase == Phase::Warm {
-            self.last_block = None;
-            self.tally.traffic.pause();
-            match &mut self.core {
-                Core::OutOfOrder(core) => core.drain(),
-                Core::Unexplained(core) => core.drain(),
-                Core::InOrder(core) => core.drain(),
-                Core::Functional => {}
-            }
-            self.tally.regions.close(self.tally.instructions, self.slots().iter().sum());
+            self.around.last_block = None;
+            self.around.tally.traffic.pause();
+            self.core.iter_mut().for_each(|core| core.drain());
+            let slots = self.slots().iter().sum();
+            self.around.tally.regions.close(self.around.tally.instructions, slots);
         }
     }
 
@@ -302,28 +270,11 @@ impl Engine {
 
     fn restart(&mut self, is_final: bool) -> Tally {
         self.enter(Phase::Warm);
-        self.memory.close(&mut self.tally.memory, is_final);
-        let Watch { by_site, pipeline, .. } = self.watch;
-        let fresh = Tally::new(&self.machine, by_site || pipeline.is_some());
-        let mut tally = std::mem::replace(&mut self.tally, fresh);
-        let charges = std::mem::take(&mut self.tally.charges);
-        match &mut self.core {
-            Core::OutOfOrder(core) => {
-                let counts = std::mem::take(&mut self.tally.backend);
-                (tally.charges, tally.backend) = core.backend.exchange_counts(charges, counts);
-                let log = pipeline.and_then(|window| core.log.replace(Box::new(Log::new(window))));
-                tally.pipeline = log.map(|log| log.rows).unwrap_or_default();
-            }
-            Core::Unexplained(core) => {
-                tally.charges = core.backend.exchange_counts(charges, Default::default()).0
-            }
-            Core::InOrder(core) => {
-                tally.charges = std::mem::replace(&mut core.charges, charges);
-                let watcher = |window| Box::new(InOrderWatcher::new(window, self.machine.core.width.into()));
-                let watcher = pipeline.and_then(|window| core.watcher.replace(watcher(window)));
-                tally.pipeline = watcher.map(|watcher| watcher.finish()).unwrap_or_default();
-            }
-            Core::Functional => {}
+        self.around.memory.close(&mut self.around.tally.memory, is_final);
+        let fresh = Tally::new(&self.machine, self.watch.is_by_site());
+        let mut tally = std::mem::replace(&mut self.around.tally, fresh);
+        if let Some(core) = &mut self.core {
+            core.hand_over(&mut tally, &mut self.around.tally, self.watch.pipeline);
         }
         tally.plans = self.plans.clone();
         self.schedule_checkpoint();

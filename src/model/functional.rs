@@ -2,8 +2,8 @@
 //! model, and how every model warms up.
 
 use super::Cycle;
-use super::frontend::{Fetch, PlacedAccess};
-use super::memory::{Memory, Requester, Served};
+use super::frontend::{Fetch, Segment};
+use super::memory::{DataAccess, Memory, Requester, Served};
 use super::plan::{Plan, Step};
 use super::predict::Verdict;
 use crate::trace::{AccessKind, Span};
@@ -11,11 +11,22 @@ use crate::trace::{AccessKind, Span};
 #[inline(always)]
 pub fn run(step: &Step, fetch: &mut Fetch, memory: &mut Memory) {
     let plan = step.plan;
-    fetch.enter(step, None, memory);
-    if fetch.take_whole(plan) {
-        make_accesses(plan, &plan.layout.accesses, step.addresses, memory);
-    } else {
-        run_segments(plan, step.addresses, fetch, memory);
+    let mut accesses = plan.layout.accesses.iter().zip(step.addresses);
+    for segment in &plan.layout.segments {
+        let is_quick = fetch.has_plain_uops(segment)
+            && match fetch.count_new_lines(segment) {
+                0 => true,
+                lines => lines == 1 && fetch.read_last_line(segment, None, memory),
+            };
+        if is_quick {
+            fetch.count_cached(segment);
+        } else {
+            fetch_slowly(plan, segment, fetch, memory);
+        }
+        for (access, &address) in accesses.by_ref().take(segment.accesses as usize) {
+            let by = Requester { instruction: access.address, site: plan.first_site + access.instruction };
+            access_lines(access.kind, address, access.bytes.into(), by, memory, &mut Untimed);
+        }
     }
     if plan.ends_with_spans {
         run_spans(plan, step.spans(), memory);
@@ -24,25 +35,11 @@ pub fn run(step: &Step, fetch: &mut Fetch, memory: &mut Memory) {
 }
 
 #[inline(never)]
-fn run_segments(plan: &Plan, addresses: &[u64], fetch: &mut Fetch, memory: &mut Memory) {
-    let mut done = 0;
-    for segment in &plan.layout.segments {
-        for line in fetch.new_lines(segment) {
-            fetch.read_line(line, plan.first_site_of(segment), None, memory);
-        }
-        fetch.choose_source(plan, segment);
-        let end = segment.accesses_end as usize;
-        make_accesses(plan, &plan.layout.accesses[done..end], &addresses[done..], memory);
-        done = end;
+fn fetch_slowly(plan: &Plan, segment: &Segment, fetch: &mut Fetch, memory: &mut Memory) {
+    for line in fetch.new_lines(segment) {
+        fetch.read_line(line, plan.first_site_of(segment), None, memory);
     }
-}
-
-#[inline(always)]
-fn make_accesses(plan: &Plan, accesses: &[PlacedAccess], addresses: &[u64], memory: &mut Memory) {
-    for (access, &address) in accesses.iter().zip(addresses) {
-        let by = Requester { instruction: access.address, site: plan.first_site + access.instruction };
-        access_lines(access.kind, address, access.bytes.into(), by, memory, &mut Untimed);
-    }
+    fetch.choose_source(plan, segment);
 }
 
 #[cold]
@@ -80,7 +77,15 @@ pub fn access_lines(
     core: &mut impl Blocking,
 ) {
     let is_plain = matches!(kind, AccessKind::Read | AccessKind::Write);
-    if !(is_plain && memory.take_shortcut(kind == AccessKind::Write, address, bytes, by, core.time())) {
+    if !(is_plain
+        && memory.take_shortcut(DataAccess {
+            write: kind == AccessKind::Write,
+            address,
+            bytes,
+            by,
+            time: core.time(),
+        }))
+    {
         access_slowly(kind, address, bytes, by, memory, core);
     }
 }
@@ -95,12 +100,13 @@ fn access_slowly(
     core: &mut impl Blocking,
 ) {
     let is_plain = matches!(kind, AccessKind::Read | AccessKind::Write);
-    if is_plain && memory.look_up_if_quick(kind == AccessKind::Write, address, bytes, by, core.time()) {
+    if is_plain && !memory.crosses_line(address, bytes) {
+        let write = kind == AccessKind::Write;
+        if let Some(served) = memory.access_line(DataAccess { write, address, bytes, by, time: core.time() })
+        {
+            core.wait(served, write, by);
+        }
         return;
-    }
-    if kind == AccessKind::Read && !memory.crosses_line(address, bytes) {
-        let served = memory.load_inline(address, by, core.time());
-        return core.wait(served, false, by);
     }
     if kind == AccessKind::Prefetch {
         let served = memory.prefetch_at_once(address, by, core.time());

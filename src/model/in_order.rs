@@ -9,11 +9,12 @@ use super::frontend::Fetch;
 use super::functional::{Blocking, access_lines};
 use super::ledger::Charges;
 use super::memory::{Memory, Requester, Served};
-use super::pipeline::InOrderWatcher;
+use super::pipeline::{InOrderWatcher, InstructionWindow};
 use super::plan::Step;
 use super::predict::Verdict;
 use super::sites::Site;
-use super::{Cause, Cycle, Ideal};
+use super::timed::Timed;
+use super::{Cause, Cycle, Ideal, Tally};
 use crate::config::Parameters;
 use crate::x86::Register;
 
@@ -27,8 +28,8 @@ pub struct InOrder {
     frozen: Cycle,
     /// The cycles of the first fill, until they have been charged.
     fill: Cycle,
-    pub charges: Charges,
-    pub watcher: Option<Box<InOrderWatcher>>,
+    charges: Charges,
+    watcher: Option<Box<InOrderWatcher>>,
 
     width: u64,
     l1_latency: Cycle,
@@ -56,15 +57,53 @@ impl InOrder {
         }
     }
 
-    pub fn now(&self) -> Cycle {
+    fn now(&self) -> Cycle {
         self.cycle + self.frozen
     }
 
-    pub fn run(&mut self, step: &Step, fetch: &mut Fetch, memory: &mut Memory) {
+    fn issue(&mut self, flow: &Flow, site: Site) {
+        if self.used == self.width {
+            (self.cycle, self.used) = (self.cycle + 1, 0);
+        }
+        let sources = flow.reads.iter().map(|source| self.registers[usize::from(source.0)]);
+        if let Some((ready, cause)) = sources.max_by_key(|&(ready, _)| ready) {
+            self.stall_until(ready, cause, site);
+        }
+        (self.used, self.last_site) = (self.used + 1, site);
+        self.charges.slots[Cause::BASE.index()] += 1;
+
+        let load =
+            if flow.loads && !self.ideal.has(Cause::L1) { self.l1_latency.saturating_sub(1) } else { 0 };
+        let operation = if self.ideal.has(Cause::DEPENDENCES) { 0 } else { flow.extra_latency.into() };
+        let result = (
+            self.cycle + 1 + load + operation,
+            if load > operation { Cause::L1 } else { Cause::DEPENDENCES },
+        );
+        flow.writes.iter().for_each(|written| self.registers[usize::from(written.0)] = result);
+    }
+
+    fn stall_until(&mut self, cycle: Cycle, cause: Cause, site: Site) {
+        if cycle > self.cycle {
+            self.charges.charge(cause, site, (cycle - self.cycle) * self.width - self.used);
+            (self.cycle, self.used) = (cycle, 0);
+        }
+    }
+
+    fn freeze(&mut self, cycles: Cycle, cause: Cause, site: Site) {
+        if cycles > 0 && !self.ideal.has(cause) {
+            self.frozen += cycles;
+            self.watcher.iter_mut().for_each(|watcher| watcher.froze(cause, cycles));
+            self.charges.charge(cause, site, cycles * self.width);
+        }
+    }
+}
+
+impl Timed for InOrder {
+    #[inline(always)]
+    fn run_step(&mut self, step: &Step, fetch: &mut Fetch, memory: &mut Memory) {
         let plan = step.plan;
         let fill = std::mem::take(&mut self.fill);
         self.freeze(fill, Cause::DECODE, plan.first_site);
-        fetch.enter(step, self.time(), memory);
         let mut accesses = plan.layout.accesses.iter().zip(step.addresses).peekable();
         for segment in &plan.layout.segments {
             memory.advance_to(self.now());
@@ -103,45 +142,23 @@ impl InOrder {
         fetch.leave(true);
     }
 
-    fn issue(&mut self, flow: &Flow, site: Site) {
-        if self.used == self.width {
-            (self.cycle, self.used) = (self.cycle + 1, 0);
-        }
-        let sources = flow.reads.iter().map(|source| self.registers[usize::from(source.0)]);
-        if let Some((ready, cause)) = sources.max_by_key(|&(ready, _)| ready) {
-            self.stall_until(ready, cause, site);
-        }
-        (self.used, self.last_site) = (self.used + 1, site);
-        self.charges.slots[Cause::BASE.index()] += 1;
-
-        let load =
-            if flow.loads && !self.ideal.has(Cause::L1) { self.l1_latency.saturating_sub(1) } else { 0 };
-        let operation = if self.ideal.has(Cause::DEPENDENCES) { 0 } else { flow.extra_latency.into() };
-        let result = (
-            self.cycle + 1 + load + operation,
-            if load > operation { Cause::L1 } else { Cause::DEPENDENCES },
-        );
-        flow.writes.iter().for_each(|written| self.registers[usize::from(written.0)] = result);
+    fn last_retire(&self) -> Cycle {
+        self.now()
     }
 
-    fn stall_until(&mut self, cycle: Cycle, cause: Cause, site: Site) {
-        if cycle > self.cycle {
-            self.charges.charge(cause, site, (cycle - self.cycle) * self.width - self.used);
-            (self.cycle, self.used) = (cycle, 0);
-        }
+    fn slots(&self) -> [u64; Cause::COUNT] {
+        self.charges.slots
     }
 
-    fn freeze(&mut self, cycles: Cycle, cause: Cause, site: Site) {
-        if cycles > 0 && !self.ideal.has(cause) {
-            self.frozen += cycles;
-            self.watcher.iter_mut().for_each(|watcher| watcher.froze(cause, cycles));
-            self.charges.charge(cause, site, cycles * self.width);
-        }
-    }
-
-    /// Ends the current cycle.
-    pub fn drain(&mut self) {
+    fn drain(&mut self) {
         self.stall_until(self.cycle + Cycle::from(self.used > 0), Cause::DECODE, self.last_site);
+    }
+
+    fn hand_over(&mut self, old: &mut Tally, new: &mut Tally, pipeline: Option<InstructionWindow>) {
+        old.charges = std::mem::replace(&mut self.charges, std::mem::take(&mut new.charges));
+        let watcher = |window| Box::new(InOrderWatcher::new(window, self.width));
+        let watcher = pipeline.map(watcher).and_then(|watcher| self.watcher.replace(watcher));
+        old.pipeline = watcher.map(|watcher| watcher.finish()).unwrap_or_default();
     }
 }
 

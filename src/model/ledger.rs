@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 
 use super::Cause;
+use super::mode::{Detailed, Mode};
 use super::sites::{Site, SiteTable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,8 +21,15 @@ pub struct Charges {
 impl Charges {
     #[inline]
     pub fn charge(&mut self, cause: Cause, site: Site, slots: u64) {
+        self.charge_as::<Detailed>(cause, site, slots);
+    }
+
+    #[inline(always)]
+    pub fn charge_as<M: Mode>(&mut self, cause: Cause, site: Site, slots: u64) {
         self.slots[cause.index()] += slots;
-        self.by_site.add(site, cause.index(), slots);
+        if M::BY_SITE {
+            self.by_site.add(site, cause.index(), slots);
+        }
     }
 
     /// Notes where a slot issued that its block does not issue on every run.
@@ -56,26 +64,30 @@ impl Ledger {
         Self { settled: Charges::default(), gaps: VecDeque::new(), window: window.into() }
     }
 
-    #[inline]
-    pub fn gap(&mut self, before: u64, cause: Cause, site: Site, slots: u64) {
-        self.settle_until(before.saturating_sub(self.window));
+    #[inline(always)]
+    pub fn gap<M: Mode>(&mut self, before: u64, cause: Cause, site: Site, slots: u64) {
+        self.settle_until::<M>(before.saturating_sub(self.window));
         self.gaps.push_back(Gap { before, slots, site, cause });
     }
 
-    /// Rename waits for µop `awaited`. Returns the slots of the gaps that this hides, which are now uncharged.
-    #[inline]
-    pub fn take_hidden(&mut self, awaited: u64) -> u64 {
-        if self.gaps.is_empty() {
-            return 0;
-        }
-        self.settle_until(awaited);
-        self.gaps.drain(..).map(|gap| gap.slots).sum()
+    #[inline(always)]
+    pub fn has_gaps(&self) -> bool {
+        !self.gaps.is_empty()
     }
 
-    #[inline]
-    pub fn settle_until(&mut self, uop: u64) {
+    /// Rename waits for µop `awaited`. Returns the slots of the gaps that this hides, which are now uncharged.
+    #[inline(never)]
+    pub fn take_hidden<M: Mode>(&mut self, awaited: u64) -> u64 {
+        self.settle_until::<M>(awaited);
+        let hidden = self.gaps.iter().map(|gap| gap.slots).sum();
+        self.gaps.clear();
+        hidden
+    }
+
+    #[inline(always)]
+    pub fn settle_until<M: Mode>(&mut self, uop: u64) {
         while let Some(&gap) = self.gaps.front().filter(|gap| gap.before <= uop) {
-            self.settled.charge(gap.cause, gap.site, gap.slots);
+            self.settled.charge_as::<M>(gap.cause, gap.site, gap.slots);
             self.gaps.pop_front();
         }
     }

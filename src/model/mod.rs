@@ -10,6 +10,7 @@ mod functional;
 mod in_order;
 mod ledger;
 mod memory;
+mod mode;
 mod occupancy;
 mod out_of_order;
 pub mod pipeline;
@@ -21,6 +22,7 @@ mod sites;
 mod steps;
 mod tags;
 mod tally;
+mod timed;
 mod traffic;
 mod tuned;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::backend::Op;
 use super::dataflow::Dataflow;
-use super::frontend::{Layout, Segment};
+use super::frontend::{Layout, Segment, WindowNumbers};
 use super::memory::Requester;
 use super::predict::{Exit, Verdict};
 use super::sites::Site;
@@ -36,8 +36,9 @@ impl Plan {
         first_site: Site,
         decoded: &DecodedBlock,
         machine: &Parameters,
+        windows: &mut WindowNumbers,
     ) -> Self {
-        let layout = Layout::new(&block, decoded, machine);
+        let layout = Layout::new(&block, decoded, machine, windows);
         let last = layout.instructions.last().map_or(0, |instruction| instruction.start);
         let exit = Exit {
             entry: block.address,
@@ -96,8 +97,6 @@ impl Plan {
 #[derive(Clone, Copy)]
 pub struct Step<'a> {
     pub plan: &'a Plan,
-    /// Those of all blocks.
-    pub plans: &'a [Arc<Plan>],
     /// One for each of the block's accesses, and then its spans.
     pub addresses: &'a [u64],
     pub verdict: Verdict,
@@ -115,7 +114,7 @@ impl<'a> Step<'a> {
         }
         let addresses;
         (addresses, *operands) = operands.split_at(count);
-        Self { plan, plans, addresses, verdict }
+        Self { plan, addresses, verdict }
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::frontend::WindowNumbers;
 use super::plan::Plan;
 use super::predict::{BranchUnit, Exit, Route, Verdict};
 use super::sites::Site;
@@ -35,6 +36,7 @@ pub struct Preparer {
     /// For each block, in a trace of records.
     records: Vec<Record>,
     next_site: Site,
+    windows: WindowNumbers,
     instructions: u64,
 }
 
@@ -74,6 +76,7 @@ impl Preparer {
             exits: Vec::new(),
             records: Vec::new(),
             next_site: 0,
+            windows: WindowNumbers::default(),
             instructions: 0,
         }
     }
@@ -94,6 +97,7 @@ impl Preparer {
                 self.next_site,
                 &decoded,
                 &self.machine,
+                &mut self.windows,
             );
             self.next_site += plan.instructions() as Site;
             self.exits.push(plan.exit);

@@ -1,10 +1,28 @@
-//! The last so many items of a sequence, found by their running numbers: a table whose index wraps around.
+//! Tables that need no check of their bounds.
 
-// Each µop indexes half a dozen rings, and the compiler cannot see that a masked index needs no check.
+// Each µop indexes a dozen of them, and the compiler cannot see that a masked index needs no check.
 #![allow(unsafe_code)]
 
 use std::ops::{Index, IndexMut};
 
+/// A number below `N`, for an array of that length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Below<const N: usize>(u16);
+
+impl<const N: usize> Below<N> {
+    pub fn wrapping(number: u16) -> Self {
+        Self((usize::from(number) % N) as u16)
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> usize {
+        // SAFETY: `wrapping` is the only way to make one.
+        unsafe { std::hint::assert_unchecked(usize::from(self.0) < N) };
+        self.0.into()
+    }
+}
+
+/// The last so many items of a sequence, found by their running numbers: its index wraps around.
 #[derive(Debug)]
 pub struct Ring<T> {
     /// A power of two long.

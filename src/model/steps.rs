@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::dataflow::Dataflow;
+use super::Verdict;
 use super::plan::{Plan, Step};
-use super::{Cause, Ideal, Tally, Verdict};
 use crate::trace::{BlockId, Excerpt};
 
 #[derive(Clone, Copy)]
@@ -56,18 +55,16 @@ impl<'a> Steps<'a> {
     /// Goes on to the end of the stretch, or until `visit` says no more.
     #[inline(always)]
     pub fn run(&mut self, mut visit: impl FnMut(Step<'a>) -> bool) {
-        let Self { plans, mut operands, mut next, .. } = *self;
-        let (ids, verdicts) = (&self.ids[..self.end], &self.verdicts[..self.end]);
-        while next < ids.len() {
+        let Self { plans, mut operands, next, end, .. } = *self;
+        let mut steps = self.ids[next..end].iter().zip(&self.verdicts[next..end]);
+        for (&id, &verdict) in &mut steps {
             let before = operands;
-            let step = Step::take(plans, ids[next], verdicts[next], &mut operands);
-            next += 1;
-            if !visit(step) {
+            if !visit(Step::take(plans, id, verdict, &mut operands)) {
                 self.stopped_at = before;
                 break;
             }
         }
-        (self.next, self.operands) = (next, operands);
+        (self.next, self.operands) = (end - steps.len(), operands);
     }
 
     /// The step after which `visit` said no more.
@@ -76,31 +73,11 @@ impl<'a> Steps<'a> {
         Step::take(self.plans, self.ids[last], self.verdicts[last], &mut { self.stopped_at })
     }
 
-    /// Also counts each step, and its hazards from the block before, until the tally has `most` instructions.
-    #[inline(always)]
-    pub fn run_timed(
-        &mut self,
-        ideal: Ideal,
-        last_block: &mut Option<BlockId>,
-        tally: &mut Tally,
-        most: u64,
-        mut time: impl FnMut(&Step),
-    ) {
-        let plans = self.plans;
-        let nothing = Dataflow::default();
-        let mut before = last_block.map_or(&nothing, |id| &plans[id as usize].dataflow);
-        self.run(
-            #[inline(always)]
-            |mut step| {
-                if ideal.has(Cause::BRANCH) {
-                    step.verdict = step.verdict.predicted();
-                }
-                time(&step);
-                tally.hazards.add_between(before, &step.plan.dataflow);
-                before = &step.plan.dataflow;
-                tally.count(&step) < most
-            },
-        );
-        *last_block = self.ids[..self.next].last().copied();
+    pub fn last_block(&self) -> Option<BlockId> {
+        self.ids[..self.next].last().copied()
+    }
+
+    pub fn plan(&self, id: BlockId) -> &'a Plan {
+        &self.plans[id as usize]
     }
 }

@@ -49,12 +49,9 @@ impl Tally {
         tally
     }
 
-    /// Returns the instructions so far.
     #[inline(always)]
-    pub fn count(&mut self, step: &Step) -> u64 {
+    pub fn count_exit(&mut self, step: &Step) {
         self.exits[step.plan.id as usize].add(step.verdict);
-        self.instructions += step.plan.instructions() as u64;
-        self.instructions
     }
 
     /// Each block that was measured, with its executions.

@@ -14,12 +14,6 @@ impl Register {
     /// Pads `Uop::results`. Never read.
     pub const NO_RESULT: Self = Self(31);
 
-    /// Into a table of `COUNT` entries. The remainder changes nothing, but spares a check of the bounds.
-    #[inline(always)]
-    pub fn index(self) -> usize {
-        usize::from(self.0) % Self::COUNT
-    }
-
     pub fn is_general(self) -> bool {
         self.0 < 16
     }
@@ -29,6 +23,7 @@ impl Register {
         self.0 >= 256
     }
 
+    #[inline]
     pub fn is_vector(self) -> bool {
         (32..64).contains(&self.0)
     }

@@ -96,7 +96,7 @@ impl Program {
         self.simulate(Simulation::new(machine).roofline()).roofline.unwrap()
     }
 
-    fn simulate(&self, simulation: Simulation) -> Outcome {
+    pub fn simulate(&self, simulation: Simulation) -> Outcome {
         let events = self.blocks.iter().cloned().map(Event::Block).chain([Event::Run(self.run.clone())]);
         let source = Box::new(Events::new(Contents::Code, events));
         let outcome = run_source(simulation.warmup(self.warmup), source).unwrap();

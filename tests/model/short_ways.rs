@@ -55,6 +55,23 @@ fn they_change_nothing_in_a_random_program() {
 }
 
 #[test]
+fn the_copy_of_the_core_that_profiles_gives_the_same_stack() {
+    for name in ["skx", "zen3", "champsim"] {
+        let machine = preset(name, "");
+        for seed in 0..10 {
+            let program = random::program(&mut seeded(seed), 600);
+            let (plain, detailed) =
+                (program.run(&machine), program.simulate(Simulation::new(&machine).profile()));
+            assert_eq!(
+                (plain.cycles, plain.cpi_stack),
+                (detailed.cycles, detailed.cpi_stack),
+                "seed {seed} on {name}"
+            );
+        }
+    }
+}
+
+#[test]
 fn they_change_nothing_in_the_samples() {
     for (name, variant) in [("skx", SMALL), ("zen3", "core.model=functional"), ("textbook", "")] {
         let short = preset(name, variant);

@@ -37,6 +37,11 @@ impl Aliasing {
         Self { entries: [Entry { distrust, ..Entry::default() }; _], learns }
     }
 
+    #[inline(always)]
+    pub fn distrusts(&self, instruction: u32) -> bool {
+        self.entries[instruction as usize % ENTRIES].distrust > 0
+    }
+
     /// Whether the load must wait for the addresses of older stores. Each time counts towards trusting it again.
     #[inline(always)]
     pub fn holds_back(&mut self, instruction: u32) -> bool {

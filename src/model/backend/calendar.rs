@@ -3,10 +3,11 @@
 //! Each port dispatches its oldest ready µop, so a µop is delayed only by older ones, and its cycle is final once
 //! it is booked. As rename's clock passes a cycle, that cycle's µops leave the scheduler and its events are counted.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use super::ports::{PORTS, Queues};
 use crate::model::Cycle;
+use crate::model::occupancy::{PAGE, cycle_bits, next_page};
 use crate::model::ring::Ring;
 use crate::model::tuned::tuned;
 use crate::x86::PortSet;
@@ -37,20 +38,20 @@ pub struct CycleCounts {
     pub uops_by_port: [u64; PORTS],
 }
 
-const PAGE: Cycle = 64;
-
 /// Sixty-four cycles. In the masks, bit `n` is cycle `n`.
 #[derive(Clone)]
 struct Page {
     /// For each cycle: its busy ports, and above them the number of µops that dispatch.
     dispatches: [u32; PAGE as usize],
     ports: [u64; PORTS],
+    /// The cycles in which anything dispatches.
+    busy: u64,
     marks: [u64; MARKS],
 }
 
 impl Default for Page {
     fn default() -> Self {
-        Self { dispatches: [0; _], ports: [0; _], marks: [0; _] }
+        Self { dispatches: [0; _], ports: [0; _], busy: 0, marks: [0; _] }
     }
 }
 
@@ -60,8 +61,8 @@ pub struct Calendar {
     now: Cycle,
     /// The first cycle that the ring does not hold.
     end: Cycle,
-    /// µops in the scheduler.
-    pub occupancy: u32,
+    /// The scheduler's free entries. Some µops enter unannounced, so it can be negative.
+    pub room: i32,
     pub queues: Queues,
     counts: CycleCounts,
     is_counted: bool,
@@ -69,10 +70,19 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    pub fn new(is_counted: bool) -> Self {
+    pub fn new(entries: u32, is_counted: bool) -> Self {
         let pages = Ring::new(8);
         let (end, counts) = (pages.len() * PAGE, CycleCounts::default());
-        Self { pages, now: 0, end, occupancy: 0, queues: Queues::new(), counts, is_counted, counted_until: 0 }
+        Self {
+            pages,
+            now: 0,
+            end,
+            room: entries as i32,
+            queues: Queues::new(),
+            counts,
+            is_counted,
+            counted_until: 0,
+        }
     }
 
     #[inline(always)]
@@ -99,120 +109,137 @@ impl Calendar {
         (self.end, self.pages) = ((first + pages.len()) * PAGE, pages);
     }
 
-    /// Gives a µop the first cycle from `cycle` in which the port is free.
+    /// Gives a µop the first cycle from `cycle` in which the port is free. This and the next two do nothing if
+    /// there is none on that page, or the page is too far ahead.
     #[inline(always)]
-    pub fn book(&mut self, port: usize, mut cycle: Cycle) -> Cycle {
-        let port = port % PORTS;
+    pub fn book(&mut self, port: usize, cycle: Cycle) -> Option<Cycle> {
+        let page = (cycle < self.end).then(|| &mut self.pages[cycle / PAGE])?;
+        let free = NonZeroU64::new(!page.ports[port % PORTS] >> (cycle % PAGE))?;
+        let cycle = cycle + Cycle::from(free.trailing_zeros());
+        page.enter(port, 1 << (port % PORTS), cycle);
         self.queues.join(port);
-        self.occupancy += 1;
-        loop {
-            let page = self.page(cycle);
-            let free = !page.ports[port] >> (cycle % PAGE);
-            if free != 0 {
-                cycle += Cycle::from(free.trailing_zeros());
-                page.enter(port, 1 << port, cycle);
-                return cycle;
-            }
-            cycle = (cycle | (PAGE - 1)) + 1;
-        }
+        self.room -= 1;
+        Some(cycle)
     }
 
     /// Gives a µop the first cycle from `cycle` in which any of its ports is free, and the highest such port.
     #[inline(always)]
-    pub fn book_any(&mut self, ports: PortSet, cycle: Cycle) -> (usize, Cycle) {
-        self.occupancy += 1;
-        let (free, cycle) = self.first_free_of(ports, cycle);
-        let port = free.ilog2() as usize;
-        self.page(cycle).enter(port, 1 << port, cycle);
-        (port, cycle)
+    pub fn book_any(&mut self, ports: PortSet, mut cycle: Cycle) -> Option<(usize, Cycle)> {
+        let page = (cycle < self.end).then(|| &mut self.pages[cycle / PAGE])?;
+        loop {
+            if let Some(free) = page.free_of(ports, cycle) {
+                let port = free.ilog2() as usize;
+                page.enter(port, 1 << port, cycle);
+                self.room -= 1;
+                return Some((port, cycle));
+            }
+            cycle += 1;
+            if cycle.is_multiple_of(PAGE) {
+                return None;
+            }
+        }
     }
 
     /// Enters a µop that conflicts with no other.
     #[inline(always)]
-    pub fn book_freely(&mut self, ports: PortSet, cycle: Cycle) {
-        self.occupancy += 1;
-        self.page(cycle).enter(ports.0.trailing_zeros() as usize, 0, cycle);
+    pub fn book_freely(&mut self, ports: PortSet, cycle: Cycle) -> Option<Cycle> {
+        let page = (cycle < self.end).then(|| &mut self.pages[cycle / PAGE])?;
+        page.enter(ports.0.trailing_zeros() as usize, 0, cycle);
+        self.room -= 1;
+        Some(cycle)
     }
 
-    /// The ports that are free in the first cycle from `cycle` in which any is, and that cycle. There must be some.
-    #[inline(always)]
-    pub fn first_free_of(&mut self, ports: PortSet, mut cycle: Cycle) -> (NonZeroU32, Cycle) {
-        loop {
-            let busy = self.page(cycle).dispatches[(cycle % PAGE) as usize];
-            if let Some(free) = NonZeroU32::new(u32::from(ports.0) & !busy) {
-                return (free, cycle);
-            }
+    /// The cycle from which to try again, after a booking from `cycle` did nothing.
+    pub fn retry_from(&mut self, cycle: Cycle) -> Cycle {
+        if cycle < self.end {
+            return next_page(cycle);
+        }
+        self.grow(cycle);
+        cycle
+    }
+
+    /// The first cycle from `cycle` in which any of the ports is free. There must be some.
+    pub fn first_free_of(&mut self, ports: PortSet, mut cycle: Cycle) -> Cycle {
+        while self.page(cycle).free_of(ports, cycle).is_none() {
             cycle += 1;
-        }
-    }
-
-    #[inline(always)]
-    pub fn mark(&mut self, mark: Mark, mut from: Cycle, until: Cycle) {
-        while until / PAGE > from / PAGE {
-            self.page(from).marks[mark as usize] |= u64::MAX << (from % PAGE);
-            from = (from | (PAGE - 1)) + 1;
-        }
-        let until = until.max(from);
-        self.page(from).marks[mark as usize] |= (1 << (until % PAGE)) - (1 << (from % PAGE));
-    }
-
-    /// The first cycle in which the scheduler holds at most `most` µops.
-    #[inline(always)]
-    pub fn cycle_with_at_most(&mut self, most: u32) -> Cycle {
-        let (mut cycle, mut occupancy) = (self.now, self.occupancy);
-        while occupancy > most {
-            let page = self.page(cycle);
-            let leaving = page.dispatches[(cycle % PAGE) as usize] >> PORTS;
-            occupancy -= leaving;
-            cycle += if leaving > 0 { 1 } else { page.idle_cycles_from(cycle) };
         }
         cycle
     }
 
     #[inline(always)]
-    pub fn advance_one(&mut self) {
-        let dispatches =
-            std::mem::take(&mut self.pages[self.now / PAGE].dispatches[(self.now % PAGE) as usize]);
-        self.occupancy -= dispatches >> PORTS;
-        self.queues.leave(dispatches as u16);
-        self.queues.begin_cycle();
-        self.now += 1;
-        if self.now.is_multiple_of(PAGE) {
-            self.close_page();
+    pub fn mark(&mut self, mark: Mark, from: Cycle, until: Cycle) {
+        if from ^ until < PAGE && from < self.end && from <= until {
+            self.pages[from / PAGE].marks[mark as usize] |= (1 << (until % PAGE)) - (1 << (from % PAGE));
+        } else {
+            self.mark_across_pages(mark, from, until);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn mark_across_pages(&mut self, mark: Mark, mut from: Cycle, until: Cycle) {
+        while from < until {
+            let end = next_page(from).min(until);
+            self.page(from).marks[mark as usize] |= cycle_bits(from, end);
+            from = end;
         }
     }
 
     #[inline(always)]
-    pub fn advance_to(&mut self, cycle: Cycle) {
-        if cycle == self.now + 1 { self.advance_one() } else { self.advance_far(cycle) }
+    pub fn advance_one(&mut self) {
+        self.leave(self.now);
+        self.arrive_at(self.now + 1);
     }
 
     /// Visits only the cycles in which something dispatches.
-    #[inline(never)]
-    fn advance_far(&mut self, cycle: Cycle) {
+    #[inline(always)]
+    pub fn advance_to(&mut self, cycle: Cycle) {
         while self.now < cycle {
-            let cycles = (cycle - self.now).min(PAGE - self.now % PAGE);
-            let page = &mut self.pages[self.now / PAGE];
-            let mut busy = page.busy() & (u64::MAX >> (PAGE - cycles)) << (self.now % PAGE);
+            let until = next_page(self.now).min(cycle);
+            let mut busy = self.pages[self.now / PAGE].busy & cycle_bits(self.now, until);
             while busy != 0 {
-                let dispatches = std::mem::take(&mut page.dispatches[busy.trailing_zeros() as usize]);
-                self.occupancy -= dispatches >> PORTS;
-                self.queues.leave(dispatches as u16);
+                self.leave(busy.trailing_zeros().into());
                 busy &= busy - 1;
             }
-            self.now += cycles;
-            if self.now.is_multiple_of(PAGE) {
-                self.close_page();
-            }
+            self.arrive_at(until);
         }
-        self.queues.begin_cycle();
     }
 
+    /// Moves on to the first cycle in which the scheduler has so much room.
+    #[inline(always)]
+    pub fn make_room(&mut self, entries: i32) {
+        while self.room < entries {
+            let busy = self.pages[self.now / PAGE].busy >> (self.now % PAGE) | 1 << (!self.now % PAGE);
+            let cycle = self.now + Cycle::from(busy.trailing_zeros());
+            self.leave(cycle);
+            self.arrive_at(cycle + 1);
+        }
+    }
+
+    /// The µops of a cycle of the current page dispatch.
+    #[inline(always)]
+    fn leave(&mut self, cycle: Cycle) {
+        let dispatches = std::mem::take(&mut self.pages[self.now / PAGE].dispatches[(cycle % PAGE) as usize]);
+        self.room += (dispatches >> PORTS) as i32;
+        self.queues.leave(dispatches as u16);
+    }
+
+    /// No further than the start of the next page.
+    #[inline(always)]
+    fn arrive_at(&mut self, cycle: Cycle) {
+        self.queues.begin_cycle();
+        self.now = cycle;
+        if cycle.is_multiple_of(PAGE) {
+            self.close_page();
+        }
+    }
+
+    #[cold]
     #[inline(never)]
     fn close_page(&mut self) {
         self.count_until_now();
         let page = &mut self.pages[self.now / PAGE - 1];
-        (page.ports, page.marks) = ([0; _], [0; _]);
+        (page.ports, page.busy, page.marks) = ([0; _], 0, [0; _]);
         self.end += PAGE;
     }
 
@@ -262,17 +289,11 @@ impl Page {
     fn enter(&mut self, port: usize, claim: u32, cycle: Cycle) {
         self.dispatches[(cycle % PAGE) as usize] += 1 << PORTS | claim;
         self.ports[port % PORTS] |= 1 << (cycle % PAGE);
+        self.busy |= 1 << (cycle % PAGE);
     }
 
-    /// The cycles in which anything dispatches.
     #[inline(always)]
-    fn busy(&self) -> u64 {
-        self.ports.iter().fold(0, |busy, port| busy | port)
-    }
-
-    /// Up to the end of the page.
-    fn idle_cycles_from(&self, cycle: Cycle) -> Cycle {
-        let busy = self.busy() >> (cycle % PAGE);
-        Cycle::from(busy.trailing_zeros()).min(PAGE - cycle % PAGE)
+    fn free_of(&self, ports: PortSet, cycle: Cycle) -> Option<NonZeroU32> {
+        NonZeroU32::new(u32::from(ports.0) & !self.dispatches[(cycle % PAGE) as usize])
     }
 }

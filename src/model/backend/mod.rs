@@ -6,35 +6,44 @@
 
 mod aliasing;
 mod calendar;
+mod dispatch;
 mod execute;
+mod forwarding;
 mod issue;
-mod load_store;
+mod loads;
 mod moves;
 mod op;
 mod ports;
+mod registers;
 mod spans;
+mod stalls;
 mod stamp;
 mod store_queue;
+mod stores;
 mod watch;
 mod window;
+
+use std::marker::PhantomData;
 
 use aliasing::Aliasing;
 use calendar::Calendar;
 pub use calendar::{CycleCounts, Mark};
 use moves::MoveEliminator;
 pub use op::Op;
+use op::Role;
+use registers::Registers;
 use stamp::{Delay, Stamp};
 use store_queue::StoreQueue;
 use window::Window;
 
 use super::frontend::Demand;
 use super::ledger::{Charges, Ledger};
+use super::mode::Mode;
 use super::occupancy::Occupancy;
 use super::plan::Step;
 use super::sites::SiteTable;
 use super::{Cause, Cycle, Ideal, Starved};
 use crate::config::{Disambiguation, LoadStore, Parameters, PortBinding};
-use crate::x86::Register;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BackendCounts {
@@ -56,9 +65,8 @@ pub struct BackendCounts {
     pub ports_by_site: SiteTable,
 }
 
-/// Unless it `EXPLAINS`, it gives the same times much sooner, but charges every slot to the base and counts no events.
-pub struct Backend<const EXPLAINS: bool> {
-    registers: [Stamp; Register::COUNT],
+pub struct Backend<M> {
+    registers: Registers,
     calendar: Calendar,
     window: Window,
     stores: StoreQueue,
@@ -73,8 +81,8 @@ pub struct Backend<const EXPLAINS: bool> {
 
     /// Slots used in this cycle.
     used: u32,
-    branch_resolved: Cycle,
-    store_address_ready: Cycle,
+    /// The last dispatch of a µop of each [`Role`].
+    last_dispatch: [Cycle; Role::COUNT],
     has_stack_offset: bool,
     last_load_port: usize,
 
@@ -85,22 +93,17 @@ pub struct Backend<const EXPLAINS: bool> {
     dispatch_delay: Cycle,
     mispredict_penalty: Cycle,
     binding: PortBinding,
-    /// All ports if rename binds them, or else none.
-    bound_ports: u16,
     l1_latency: Cycle,
     /// The result of a load that dispatches in cycle 0 and hits.
     l1_hit: Stamp,
     rules: LoadStore,
     dram_depth: usize,
     ideal: Ideal,
-    /// All ones, or zero where operations or L1 hits are ideal and take no time.
-    latency_mask: Cycle,
-    l1_mask: Cycle,
+    mode: PhantomData<M>,
 }
 
-impl<const EXPLAINS: bool> Backend<EXPLAINS> {
+impl<M: Mode> Backend<M> {
     pub fn new(machine: &Parameters, ideal: Ideal) -> Self {
-        let mask = |cause| if ideal.has(cause) { 0 } else { Cycle::MAX };
         let mut rules = machine.load_store.clone();
         if ideal.has(Cause::STORES) {
             rules.disambiguation = Disambiguation::Perfect;
@@ -108,11 +111,11 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
         }
         let binding =
             if ideal.has(Cause::PORTS) { PortBinding::Unlimited } else { machine.core.port_binding };
-        let hit_latency = machine.latency_at(0) & mask(Cause::L1);
+        let hit_latency = if ideal.has(Cause::L1) { 0 } else { machine.latency_at(0) };
         let window = Window::new(machine);
         Self {
-            registers: [Stamp::default(); _],
-            calendar: Calendar::new(EXPLAINS),
+            registers: Registers::default(),
+            calendar: Calendar::new(machine.core.scheduler, M::EXPLAINS),
             first_slot: window.tail(),
             window,
             stores: StoreQueue::new(&rules),
@@ -123,8 +126,7 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
             counts: BackendCounts::default(),
             probe: watch::Probe::default(),
             used: 0,
-            branch_resolved: 0,
-            store_address_ready: 0,
+            last_dispatch: [0; _],
             has_stack_offset: false,
             last_load_port: 0,
             width: machine.core.width,
@@ -134,15 +136,24 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
             dispatch_delay: machine.core.dispatch_delay.into(),
             mispredict_penalty: machine.branch.mispredict_penalty.into(),
             binding,
-            bound_ports: if binding == PortBinding::Rename { u16::MAX } else { 0 },
             l1_latency: machine.latency_at(0),
             l1_hit: Stamp::new(hit_latency, Delay::new(hit_latency, Cause::L1)),
             rules,
             dram_depth: machine.caches.levels.len(),
             ideal,
-            latency_mask: mask(Cause::DEPENDENCES),
-            l1_mask: mask(Cause::L1),
+            mode: PhantomData,
         }
+    }
+
+    #[inline(always)]
+    fn is_ideal(&self, cause: Cause) -> bool {
+        M::is_ideal(self.ideal, cause)
+    }
+
+    /// A latency, or nothing if its cause is ideal.
+    #[inline(always)]
+    fn unless_ideal<T: Default>(&self, cause: Cause, latency: T) -> T {
+        if self.is_ideal(cause) { T::default() } else { latency }
     }
 
     pub fn now(&self) -> Cycle {

@@ -3,61 +3,79 @@
 use crate::config::Rename;
 use crate::x86::Register;
 
+/// Bit `n` stands for general or vector register `n`.
+pub type RegisterSet = u64;
+
+const GENERAL: RegisterSet = 0xffff;
+const VECTOR: RegisterSet = !0 << 32;
+
+pub fn set_of(register: Register) -> RegisterSet {
+    1 << (register.0 % 64)
+}
+
 pub struct MoveEliminator {
     /// For general and for vector registers.
     enabled: [bool; 2],
-    slots: usize,
-    /// For each of those, the sets that share a physical register.
-    groups: [Vec<u64>; 2],
+    /// For each of those, and each slot: the set that shares a physical register, or 0. No slots are no limit.
+    groups: [Box<[RegisterSet]>; 2],
     /// Registers written since the groups were last brought up to date.
-    overwritten: u64,
+    overwritten: RegisterSet,
 }
 
 impl MoveEliminator {
     pub fn new(rename: &Rename) -> Self {
+        // The groups of one file are disjoint, so more slots than this are never all in use.
+        let slots = rename.move_slots.min(RegisterSet::BITS) as usize;
         Self {
             enabled: [rename.move_elimination && !rename.vector_moves_only, rename.move_elimination],
-            slots: rename.move_slots as usize,
-            groups: Default::default(),
+            groups: std::array::from_fn(|_| vec![0; slots].into()),
             overwritten: 0,
         }
     }
 
     #[inline(always)]
-    pub fn overwrite(&mut self, register: u8) {
-        self.overwritten |= 1 << (register % 64);
+    pub fn overwrite(&mut self, registers: RegisterSet) {
+        self.overwritten |= registers;
     }
 
     #[inline(always)]
     pub fn eliminates(&mut self, source: Register, result: Register) -> bool {
-        self.enabled[usize::from(result.is_vector())] && (self.slots == 0 || self.track(source, result))
-    }
-
-    #[inline(never)]
-    fn track(&mut self, source: Register, result: Register) -> bool {
         let is_vector = result.is_vector();
-        let file: u64 = if is_vector { !0 << 32 } else { 0xffff };
-        let (source, result) = (1 << (source.0 % 64), 1 << (result.0 % 64));
-        let overwritten = self.overwritten | result;
-        self.overwritten &= !file;
-        let groups = &mut self.groups[usize::from(is_vector)];
-        // A general slot is freed only when the last of its registers is overwritten.
-        let is_live = |group: u64| group & group.wrapping_sub(is_vector.into()) != 0;
-        let (mut in_use, mut kept) = (0, 0);
-        for index in 0..groups.len() {
-            let group = groups[index];
-            in_use += usize::from(is_live(group & !(overwritten & !result)));
-            groups[kept] = group & !overwritten;
-            kept += usize::from(is_live(group & !overwritten));
+        let groups = &mut *self.groups[usize::from(is_vector)];
+        if !self.enabled[usize::from(is_vector)] || groups.is_empty() {
+            return self.enabled[usize::from(is_vector)];
         }
-        groups.truncate(kept);
-        let has_slot = in_use < self.slots;
-        if has_slot {
-            match groups.iter_mut().find(|group| **group & source != 0) {
-                Some(group) => *group |= result,
-                None => groups.push(source | result),
-            }
+        let (source, result, overwritten) = (set_of(source), set_of(result), self.overwritten);
+        self.overwritten &= !if is_vector { VECTOR } else { GENERAL };
+        // The usual case gets a copy of the loop that is unrolled.
+        match groups {
+            four @ [_, _, _, _] if !is_vector => share(four, false, source, result, overwritten),
+            groups => share(groups, is_vector, source, result, overwritten),
         }
-        has_slot
     }
+}
+
+/// Brings the groups up to date, and joins `result` to `source` if a slot is free.
+#[inline(always)]
+fn share(
+    groups: &mut [RegisterSet],
+    is_vector: bool,
+    source: RegisterSet,
+    result: RegisterSet,
+    overwritten: RegisterSet,
+) -> bool {
+    // A general slot is freed only when the last of its registers is overwritten.
+    let is_live = |group: RegisterSet| group & group.wrapping_sub(is_vector.into()) != 0;
+    let (mut has_slot, mut free, mut joined) = (false, 0, None);
+    for (slot, group) in groups.iter_mut().enumerate() {
+        has_slot |= !is_live(*group & (!overwritten | result));
+        let left = *group & !(overwritten | result);
+        *group = if is_live(left) { left } else { 0 };
+        free = if *group == 0 { slot } else { free };
+        joined = if *group & source != 0 { Some(slot) } else { joined };
+    }
+    if has_slot {
+        groups[joined.unwrap_or(free)] |= source | result;
+    }
+    has_slot
 }

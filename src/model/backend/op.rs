@@ -1,31 +1,58 @@
 //! A µop as the back end wants it, with all that rename would look up worked out beforehand.
 
 use super::issue::Needs;
+use super::moves::{self, RegisterSet};
 use super::ports::PortChoice;
+use super::registers::Operands;
 use super::stamp::Delay;
 use super::window::Holding;
 use crate::config::{CoreModel, FastAddresses, LoadStore, Parameters};
-use crate::model::Cause;
 use crate::model::frontend::Layout;
-use crate::model::memory::Requester;
+use crate::model::memory::{DataAccess, Requester};
 use crate::model::sites::Site;
+use crate::model::{Cause, Cycle};
 use crate::trace::Block;
 use crate::x86::{DecodedBlock, Register, Uop, UopKind};
+
+/// The way that a µop takes through the back end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    /// It takes a port, and then its latency.
+    Operation,
+    Load,
+    /// As its kind says.
+    Other,
+}
+
+/// What else waits for an operation's dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    None,
+    Branch,
+    StoreAddress,
+    StoreData,
+}
+
+impl Role {
+    pub const COUNT: usize = Self::StoreData as usize + 1;
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Op {
     /// Those of its slot, if it starts one.
     pub needs: Needs,
     pub issues: bool,
+    pub path: Path,
+    pub role: Role,
     pub kind: UopKind,
-    /// For a branch that falls through and for one that is taken. Other µops use the first.
+    /// For a block that falls through and for one that ends in a taken branch.
     pub ports: [PortChoice; 2],
-    pub sources: [Register; 4],
-    pub results: [Register; 3],
+    pub operands: Operands,
     pub latency: u16,
     /// That latency, as a delay from dependences.
     pub own_delay: Delay,
-    /// The size of its access.
+    /// Its place among the block's accesses, and its size.
+    pub access: u16,
     pub bytes: u16,
     /// A load's cycles beyond an L1 hit, if its address does not and does come straight from a load.
     pub load_extra: [u16; 2],
@@ -36,8 +63,8 @@ pub struct Op {
     pub instruction: u32,
     /// Its macro-op's position in the segment.
     pub arrival: u8,
-    /// The general or vector register that it overwrites, or a number below 64 that is neither.
-    pub overwrites: u8,
+    /// The general or vector register that it overwrites.
+    pub overwrites: RegisterSet,
 }
 
 impl Op {
@@ -89,7 +116,8 @@ impl Op {
         // Zen 3 renames plain loads and read-modify-writes, but not an operand that is only read.
         let is_update = instruction.iter().any(|uop| matches!(uop.kind, UopKind::StoreData { .. }));
         let is_integer = self.latency == 0 && matches!(self.bytes, 4 | 8);
-        self.may_bypass = rules.memory_renaming && is_integer && (is_update || self.results[0].is_general());
+        self.may_bypass =
+            rules.memory_renaming && is_integer && (is_update || self.operands.results()[0].is_general());
     }
 
     #[inline(always)]
@@ -97,31 +125,49 @@ impl Op {
         Requester { instruction: self.instruction, site: self.site }
     }
 
+    #[inline(always)]
+    pub fn reading(&self, address: u64, bytes: u64, time: Option<Cycle>) -> DataAccess {
+        DataAccess { write: false, address, bytes, by: self.requester(), time }
+    }
+
     fn new(uop: &Uop, block: &Block, site: Site, instruction: u32, arrival: u8) -> Self {
-        let (bytes, taken_ports) = match uop.kind {
-            UopKind::Load { access, .. } | UopKind::StoreData { access } => {
-                (block.accesses[usize::from(access)].bytes, uop.ports)
+        let (access, bytes) = match uop.kind {
+            UopKind::Load { access, .. } | UopKind::StoreData { access } | UopKind::Prefetch { access } => {
+                (access, block.accesses[usize::from(access)].bytes)
             }
-            UopKind::Branch { taken_ports } => (0, taken_ports),
-            _ => (0, uop.ports),
+            _ => (0, 0),
+        };
+        let (role, taken_ports) = match uop.kind {
+            UopKind::Branch { taken_ports } => (Role::Branch, taken_ports),
+            UopKind::StoreAddress { .. } => (Role::StoreAddress, uop.ports),
+            UopKind::StoreData { .. } => (Role::StoreData, uop.ports),
+            _ => (Role::None, uop.ports),
+        };
+        let path = match uop.kind {
+            _ if uop.ports.0 == 0 || taken_ports.0 == 0 => Path::Other,
+            UopKind::Load { .. } => Path::Load,
+            kind if kind == UopKind::Compute || role != Role::None => Path::Operation,
+            _ => Path::Other,
         };
         let renamed = uop.results.into_iter().find(|result| result.is_general() || result.is_vector());
         Self {
             needs: Needs::default(),
             issues: false,
             kind: uop.kind,
+            path,
+            role,
             ports: [uop.ports, taken_ports].map(PortChoice::new),
-            sources: uop.sources,
-            results: uop.results,
+            operands: Operands::new(uop),
             latency: uop.latency,
             own_delay: Delay::new(uop.latency.into(), Cause::DEPENDENCES),
+            access,
             bytes,
             load_extra: [0; 2],
             may_bypass: false,
             site,
             instruction,
             arrival,
-            overwrites: renamed.unwrap_or(Register::NO_RESULT).0 as u8,
+            overwrites: renamed.map_or(0, moves::set_of),
         }
     }
 }

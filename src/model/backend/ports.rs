@@ -1,16 +1,24 @@
 //! Binding µops to ports at rename, by the rules that Abel and Reineke measured on Intel cores (uiCA, 2022).
 
+use std::array::from_fn;
+use std::hint::select_unpredictable;
+
+use crate::model::tuned::rarely;
 use crate::x86::PortSet;
 
 pub const PORTS: usize = PortSet::MOST_PORTS;
-const NO_PORT: u8 = PORTS as u8;
+
+/// A number for each port. The host works on all at once, and cannot forward a narrow store to the wide load that
+/// follows, so none is ever written alone.
+type Lanes = [u16; PORTS];
 
 /// One waiting µop, in a port's rank. The bits below it make ties go to the higher port.
 const ONE_WAITING: u16 = PORTS as u16;
+const TIE_BITS: u16 = ONE_WAITING - 1;
+const NO_PORT: u8 = PORTS as u8;
 
-/// For each set of eight ports, one waiting µop at each. Whole vectors are added, never single lanes, because the
-/// host cannot forward a narrow store to the wide load that follows.
-static LANES: [[u16; 8]; 256] = {
+/// For each set of eight ports, one waiting µop at each.
+static ONE_AT_EACH: [[u16; 8]; 256] = {
     let mut lanes = [[0; 8]; 256];
     let mut index = 0;
     while index < 256 * 8 {
@@ -20,35 +28,27 @@ static LANES: [[u16; 8]; 256] = {
     lanes
 };
 
-static ONE_AT_PORT: [[u16; PORTS]; PORTS] = {
-    let mut lanes = [[0; PORTS]; PORTS];
-    let mut port = 0;
-    while port < PORTS {
-        lanes[port][port] = ONE_WAITING;
-        port += 1;
-    }
-    lanes
-};
-
 /// How many µops wait at each port.
+#[repr(C, align(32))]
 pub struct Queues {
     ranks: [[u16; 8]; 2],
+    one_at: [Lanes; PORTS],
     /// As they were when this cycle began, which is all that rename can see. The rest is for `NO_PORT`.
     ranks_at_start: [u16; 256],
 }
 
 impl Queues {
     pub fn new() -> Self {
-        let ranks =
-            std::array::from_fn(|half| std::array::from_fn(|lane| (PORTS - 1 - 8 * half - lane) as u16));
-        let mut queues = Self { ranks, ranks_at_start: [u16::MAX; _] };
+        let ranks = from_fn(|half| from_fn(|lane| TIE_BITS - (8 * half + lane) as u16));
+        let one_at = from_fn(|port| from_fn(|lane| ONE_WAITING * u16::from(lane == port)));
+        let mut queues = Self { ranks, one_at, ranks_at_start: [u16::MAX; _] };
         queues.begin_cycle();
         queues
     }
 
     #[inline(always)]
     pub fn join(&mut self, port: usize) {
-        for (rank, one) in self.ranks.as_flattened_mut().iter_mut().zip(&ONE_AT_PORT[port % PORTS]) {
+        for (rank, one) in self.ranks.as_flattened_mut().iter_mut().zip(&self.one_at[port % PORTS]) {
             *rank = rank.wrapping_add(*one);
         }
     }
@@ -56,8 +56,8 @@ impl Queues {
     #[inline(always)]
     pub fn leave(&mut self, ports: u16) {
         for (half, byte) in self.ranks.iter_mut().zip(ports.to_le_bytes()) {
-            let ones = &LANES[usize::from(byte)];
-            *half = std::array::from_fn(|lane| half[lane].wrapping_sub(ones[lane]));
+            let ones = &ONE_AT_EACH[usize::from(byte)];
+            *half = from_fn(|lane| half[lane].wrapping_sub(ones[lane]));
         }
     }
 
@@ -70,7 +70,10 @@ impl Queues {
     /// take the runner-up, unless it has three more.
     #[inline(always)]
     pub fn least_used(&self, choice: &PortChoice, slots_used: u32) -> usize {
-        let rank = |port: u8| u32::from(self.ranks_at_start[usize::from(port)]);
+        if choice.first[1] == NO_PORT {
+            return choice.first[0].into();
+        }
+        let rank = |port: u8| i32::from(self.ranks_at_start[usize::from(port)]);
         let (a, b) = (rank(choice.first[0]), rank(choice.first[1]));
         let (mut best, mut second) = (a.min(b), a.max(b));
         if choice.first[2] != NO_PORT {
@@ -78,15 +81,15 @@ impl Queues {
             (best, second) = (best.min(c.min(d)), best.max(c.min(d)).min(second).min(c.max(d)));
             let mut others = choice.others;
             while others != 0 {
+                rarely();
                 let rank = rank(others.trailing_zeros() as u8);
                 (best, second) = (best.min(rank), second.min(best.max(rank)));
                 others &= others - 1;
             }
         }
-        let tie_bits = u32::from(ONE_WAITING) - 1;
-        let worst_accepted =
-            if slots_used.is_multiple_of(2) { (best | tie_bits) + 2 * u32::from(ONE_WAITING) } else { 0 };
-        (!std::hint::select_unpredictable(second <= worst_accepted, second, best) & tie_bits) as usize
+        let is_odd = (slots_used << 31) as i32;
+        let worst_accepted = (best | is_odd | i32::from(TIE_BITS)) + 2 * i32::from(ONE_WAITING);
+        (!select_unpredictable(second <= worst_accepted, second, best) & i32::from(TIE_BITS)) as usize
     }
 }
 
@@ -102,15 +105,14 @@ pub struct PortChoice {
 impl PortChoice {
     pub fn new(set: PortSet) -> Self {
         let mut ports = set.ports();
-        let first = std::array::from_fn(|_| ports.next().map_or(NO_PORT, |port| port as u8));
+        let first = from_fn(|_| ports.next().map_or(NO_PORT, |port| port as u8));
         Self { set, first, others: ports.fold(0, |others, port| others | 1 << port) }
     }
+}
 
-    /// Loads take their ports in turn. `last` is the port of the one before.
-    #[inline(always)]
-    pub fn after(&self, last: usize) -> usize {
-        let set = u32::from(self.set.0);
-        let in_two_rounds = (set | set << PORTS) & !1 << (last % PORTS);
-        in_two_rounds.trailing_zeros() as usize % PORTS
-    }
+/// Loads take their ports in turn. `last` is the port of the one before.
+#[inline(always)]
+pub fn port_after(last: usize, ports: PortSet) -> usize {
+    let in_two_rounds = (u32::from(ports.0) * (1 << PORTS | 1)) & !1 << (last % PORTS);
+    in_two_rounds.trailing_zeros() as usize % PORTS
 }

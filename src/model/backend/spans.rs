@@ -1,22 +1,24 @@
 //! Instructions whose accesses vary: gathers, scatters and masked moves, and repeated string instructions.
 
 use super::calendar::Mark;
+use super::dispatch::Choice;
 use super::issue::Needs;
 use super::stamp::{Delay, Stamp};
 use super::window::Holding;
 use super::{Backend, Op};
-use crate::model::frontend::Arrival;
+use crate::model::frontend::Arrivals;
 use crate::model::memory::Memory;
+use crate::model::mode::Mode;
 use crate::model::plan::Step;
 use crate::model::{Cause, Cycle};
 
-impl<const EXPLAINS: bool> Backend<EXPLAINS> {
+impl<M: Mode> Backend<M> {
     /// Each element takes a port, and all share the µop's slot.
     pub(super) fn elements(&mut self, op: &Op, step: &Step, memory: &mut Memory) {
         let ready = self.ready(op).cycle();
         let mut slowest = Stamp::new(ready + 1, Delay::new(1, Cause::DEPENDENCES));
         for span in step.spans() {
-            let dispatch = self.dispatch_load(op, ready);
+            let dispatch = self.dispatch(op, &op.ports[0], Choice::InTurn, ready);
             if span.write {
                 self.complete(op, dispatch + 1, Delay::new(1, Cause::STORES), false);
                 self.write(op, span.address, span.bytes, (dispatch, dispatch), memory);
@@ -28,7 +30,14 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
     }
 
     /// The microcode issues a load or a store for each line, at its own pace, and nothing else issues meanwhile.
-    pub(super) fn string(&mut self, op: &Op, cycles_per_64_bytes: u16, step: &Step, memory: &mut Memory) {
+    pub(super) fn string(
+        &mut self,
+        op: &Op,
+        cycles_per_64_bytes: u16,
+        arrivals: &Arrivals,
+        step: &Step,
+        memory: &mut Memory,
+    ) {
         let start = self.ready(op).cycle();
         let mut data_ready = start;
         let mut end = start + Cycle::from(op.latency);
@@ -36,14 +45,12 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
         self.complete(op, end, Delay::new(end - start, Cause::DEPENDENCES), false);
         for piece in memory.span_pieces(step.spans()) {
             let holding = Holding::slot((!piece.write).into(), 0, 0);
-            self.issue(
-                &Needs { holding, store_entry: piece.write, ..Needs::default() },
-                &Arrival::default(),
-                op.site,
-            );
+            self.issue(op, &Needs { holding, store_entry: piece.write, ..Needs::default() }, arrivals);
             self.counts.extra_slots += 1;
             self.ledger.settled.place_extra_slot(op.site);
-            paced = start + ((piece.progress * Cycle::from(cycles_per_64_bytes) / 64) & self.latency_mask);
+            paced = start
+                + self
+                    .unless_ideal(Cause::DEPENDENCES, piece.progress * Cycle::from(cycles_per_64_bytes) / 64);
             let dispatch = paced.max(self.earliest_dispatch());
             end = end.max(dispatch + 1);
             self.complete(op, end, Delay::new(1, Cause::DEPENDENCES), false);

@@ -26,15 +26,13 @@ impl Delay {
     }
 
     /// A delay of which address translation took `translation` cycles.
+    #[inline(always)]
     pub fn translated(cycles: Cycle, cause: Cause, translation: Cycle) -> Self {
+        if translation == 0 {
+            return Self::new(cycles, cause);
+        }
         let parts = (Self::PARTS * translation.min(cycles) + cycles / 2) / cycles.max(1);
         Self(Self::new(cycles, cause).0 | parts << TRANSLATION_SHIFT)
-    }
-
-    /// Itself if the mask is all ones, and nothing if it is zero.
-    #[inline(always)]
-    pub fn masked(self, mask: u64) -> Self {
-        Self(self.0 & mask)
     }
 
     #[inline(always)]
@@ -81,6 +79,14 @@ impl Stamp {
     #[inline(always)]
     pub fn delay(self) -> Delay {
         Delay(self.0 & ((1 << CYCLE_SHIFT) - 1) & !LOADED)
+    }
+
+    /// The delay of a µop that is ready at this stamp, dispatches at `dispatch` and takes `latency`: the greatest of
+    /// its own, its wait for a port, and what is left of this one.
+    #[inline(always)]
+    pub fn pass(self, dispatch: Cycle, latency: Cycle, own: Delay) -> Delay {
+        let own = own.max(Delay::new(dispatch - self.cycle(), Cause::PORTS));
+        Delay((own.0 as i64).max(self.delay().0 as i64 - (latency << DELAY_SHIFT) as i64) as u64)
     }
 
     /// Marks a value that comes straight from a load.

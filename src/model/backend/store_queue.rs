@@ -108,28 +108,32 @@ impl StoreQueue {
     #[inline(always)]
     pub fn push(&mut self, store: Store) {
         self.stores[self.next_store] = store;
-        for bucket in buckets(store.address, store.bytes) {
-            let previous = std::mem::replace(&mut self.buckets[bucket], (self.next_link, store.commit)).0;
-            self.links[self.next_link] = Link { store: self.next_store, previous };
-            self.next_link += 1;
+        if store.address % GRANULE + store.bytes <= GRANULE {
+            self.link((store.address / GRANULE) as usize % BUCKETS, store.commit);
+        } else {
+            buckets(store.address, store.bytes).for_each(|bucket| self.link(bucket, store.commit));
         }
         self.next_store += 1;
         self.addresses_known = self.addresses_known.max(store.address_ready);
         self.next_entry_free = self.oldest().commit;
     }
 
+    #[inline(always)]
+    fn link(&mut self, bucket: usize, commit: Cycle) {
+        let previous = std::mem::replace(&mut self.buckets[bucket], (self.next_link, commit)).0;
+        self.links[self.next_link] = Link { store: self.next_store, previous };
+        self.next_link += 1;
+    }
+
+    /// If not, no store to these bytes is in the buffer at `cycle`.
+    #[inline(always)]
+    pub fn may_overlap(&self, address: u64, bytes: u64, cycle: Cycle) -> bool {
+        address % GRANULE + bytes > GRANULE || self.buckets[(address / GRANULE) as usize % BUCKETS].1 > cycle
+    }
+
     /// The number of the youngest store to any of these bytes that is still in the buffer at `cycle`.
     #[inline(always)]
     pub fn youngest_overlapping(&self, address: u64, bytes: u64, cycle: Cycle) -> Option<u64> {
-        let is_in_one_granule = address % GRANULE + bytes <= GRANULE;
-        if is_in_one_granule && self.buckets[(address / GRANULE) as usize % BUCKETS].1 <= cycle {
-            return None;
-        }
-        self.search(address, bytes, cycle)
-    }
-
-    #[inline(never)]
-    fn search(&self, address: u64, bytes: u64, cycle: Cycle) -> Option<u64> {
         let mut youngest = None;
         for bucket in buckets(address, bytes) {
             let mut number = self.buckets[bucket].0;

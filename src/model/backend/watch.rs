@@ -3,6 +3,7 @@
 use super::{Backend, Op};
 use crate::model::frontend::{Arrivals, Segment};
 use crate::model::memory::Memory;
+use crate::model::mode::Mode;
 use crate::model::pipeline::{Log, Remark, Row, Stage};
 use crate::model::plan::Step;
 use crate::model::{Cause, Cycle};
@@ -17,18 +18,9 @@ pub struct Probe {
     pub bypassed: Option<Cycle>,
 }
 
-impl<const EXPLAINS: bool> Backend<EXPLAINS> {
-    /// Every dispatch passes through here. Returns `cycle`.
-    #[inline(always)]
-    pub(super) fn dispatched(&mut self, op: &Op, port: Option<usize>, cycle: Cycle) -> Cycle {
-        if EXPLAINS && self.counts.ports_by_site.is_on() {
-            self.note_dispatch(op, port, cycle);
-        }
-        cycle
-    }
-
+impl<M: Mode> Backend<M> {
     #[cold]
-    fn note_dispatch(&mut self, op: &Op, port: Option<usize>, cycle: Cycle) {
+    pub(super) fn note_dispatch(&mut self, op: &Op, port: Option<usize>, cycle: Cycle) {
         port.into_iter().for_each(|port| self.counts.ports_by_site.add(op.site, port, 1));
         self.probe.dispatch.get_or_insert((port, cycle));
     }
@@ -39,11 +31,11 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
         &mut self,
         log: &mut Log,
         segment: &Segment,
+        ops: &[Op],
         arrivals: &Arrivals,
         step: &Step,
         memory: &mut Memory,
     ) {
-        let ops = &step.plan.ops[segment.uops.start as usize..segment.uops.end as usize];
         if segment.ops.start == 0 {
             log.enter(step);
         }
@@ -75,14 +67,15 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
         step: &Step,
         memory: &mut Memory,
     ) {
-        let (arrival, waiting_since) = (*arrivals.of(slot[0].arrival), self.now());
+        let (arrival, waiting_since) = (arrivals.of(slot[0].arrival), self.now());
         if slot[0].issues {
-            self.issue(&slot[0].needs, &arrival, slot[0].site);
+            self.issue(&slot[0], &slot[0].needs, arrivals);
         }
         let mut issued = self.now();
         let mut timed = Vec::new();
         for op in slot {
-            let (operands, clears) = (self.last_source(op).cycle(), self.counts.machine_clears);
+            let (operands, clears) =
+                (self.registers.last_source(&op.operands).cycle(), self.counts.machine_clears);
             self.probe = Probe::default();
             self.run_apart(&[Op { issues: false, ..*op }], arrivals, step, memory);
             if op.kind == UopKind::StackSync {
@@ -90,7 +83,7 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
             }
 
             let ready = operands.max(issued + self.dispatch_delay);
-            let result = self.registers[usize::from(op.results[0].0)].cycle();
+            let result = self.registers.first_result(&op.operands).cycle();
             let mut starts = vec![(Stage::Delivered, arrival.cycle), (Stage::Issued, issued)];
             let is_renamed =
                 matches!(op.kind, UopKind::Renamed | UopKind::Move) && self.probe.dispatch.is_none();
@@ -116,7 +109,7 @@ impl<const EXPLAINS: bool> Backend<EXPLAINS> {
             ];
             let remarks = remarks.into_iter().flatten().collect();
             let row = Row { part: part(op.kind), port, remarks, ..blank.clone() };
-            log.push(row, &op.sources, &op.results, result);
+            log.push(row, &op.operands.sources(), &op.operands.results(), result);
             timed.push(starts);
         }
         for (row, mut starts) in log.rows.iter_mut().rev().zip(timed.into_iter().rev()) {

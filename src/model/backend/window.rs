@@ -1,8 +1,11 @@
 //! The reorder buffer, and the load-buffer entries and physical registers that are freed with its entries.
 
+use std::hint::select_unpredictable;
+
 use super::stamp::{Delay, Stamp};
 use crate::config::Parameters;
 use crate::model::Cycle;
+use crate::model::mode::Mode;
 use crate::model::ring::Ring;
 use crate::model::sites::Site;
 
@@ -115,14 +118,15 @@ impl Window {
         Blame { slot, site: self.entries[slot].site, delay: self.entries[slot + 1].older_finished.delay() }
     }
 
+    #[inline(always)]
     pub fn newest(&self) -> Blame {
         Blame { delay: self.finished.delay(), ..self.blame(self.tail - 1) }
     }
 
-    /// The oldest entry, and the cycle in which it retires.
+    /// What a slot that has issued waits for, and the cycle in which it retires.
     #[inline(always)]
-    pub fn oldest(&self) -> Option<(Blame, Cycle)> {
-        (self.head < self.tail).then(|| (self.blame(self.head), self.retire(self.head)))
+    pub fn ending(&self, slot: SlotNumber) -> Option<(Blame, Cycle)> {
+        (slot < self.tail).then(|| (self.blame(slot), self.retire(slot)))
     }
 
     /// Whether `holding` would exceed a limit if nothing more had retired.
@@ -131,20 +135,27 @@ impl Window {
         self.held.wrapping_add(holding.0).wrapping_add(self.margin) & Holding::OVERFLOW != 0
     }
 
+    /// The slots before this one have retired.
     #[inline(always)]
-    pub fn release(&mut self, slots: u64) {
-        self.head += slots;
-        self.margin = self.headroom.wrapping_sub(self.entries[self.head].older_held);
+    pub fn release_before(&mut self, slot: SlotNumber) {
+        self.head = slot;
+        self.margin = self.headroom.wrapping_sub(self.entries[slot].older_held);
     }
 
-    /// Releases, in strides of `stride`, the entries that retired before `cycle`.
+    /// The oldest slot that has not retired before `cycle`, or one of the few before it.
     #[inline(always)]
-    pub fn release_retired(&mut self, cycle: Cycle, stride: u64) {
-        let mut head = self.head;
-        while head + stride <= self.tail && self.retire(head + stride - 1) < cycle {
-            head += stride;
+    pub fn not_after_oldest(&self, cycle: Cycle) -> SlotNumber {
+        let has_retired = |next: SlotNumber| (next <= self.tail) & (self.retire(next - 1) < cycle);
+        let mut slot = self.head;
+        if has_retired(slot + 8) {
+            while has_retired(slot + 32) {
+                slot += 32;
+            }
+            for stride in [16, 8, 4, 2] {
+                slot = select_unpredictable(has_retired(slot + stride), slot + stride, slot);
+            }
         }
-        self.release(head - self.head);
+        slot
     }
 
     /// Entries that have not retired before `cycle`, which may lie ahead.
@@ -153,8 +164,7 @@ impl Window {
         while retired < waiting {
             let middle = retired.midpoint(waiting);
             let has_retired = self.retire(middle) < cycle;
-            (retired, waiting) =
-                std::hint::select_unpredictable(has_retired, (middle + 1, waiting), (retired, middle));
+            (retired, waiting) = select_unpredictable(has_retired, (middle + 1, waiting), (retired, middle));
         }
         self.tail - waiting
     }
@@ -167,8 +177,12 @@ impl Window {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, holding: Holding, issue: Cycle, site: Site) {
-        self.entries[self.tail] = Entry { issue, site, older_finished: self.finished, older_held: self.held };
+    pub fn push<M: Mode>(&mut self, holding: Holding, issue: Cycle, site: Site) {
+        let entry = &mut self.entries[self.tail];
+        (entry.issue, entry.older_finished, entry.older_held) = (issue, self.finished, self.held);
+        if M::BY_SITE {
+            entry.site = site;
+        }
         self.held = self.held.wrapping_add(holding.0);
         self.tail += 1;
         self.finished =

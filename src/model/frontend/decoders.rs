@@ -1,16 +1,25 @@
 //! The legacy path (MITE): the predecoder, the instruction queue, and the decoders that take a group of
 //! instructions from it each cycle.
 
-use super::layout::{FetchOp, Layout};
+use super::layout::{Encoding, FetchOp};
 use super::predecoder::Predecoder;
 use crate::config;
+use crate::model::plan::Plan;
+use crate::model::ring::Ring;
 use crate::model::{Cycle, Starved};
+
+/// A block's instructions, as the predecoder sees them.
+#[derive(Clone, Copy)]
+pub struct Code<'a> {
+    first_block: u64,
+    instructions: &'a [Encoding],
+}
 
 pub struct Decoders {
     rules: config::Frontend,
     predecoder: Predecoder,
-    /// When each place in the instruction queue can take a new instruction.
-    queue: Vec<Cycle>,
+    /// When each of the last instructions gave up its place in the instruction queue.
+    queue: Ring<Cycle>,
     next_place: usize,
     cycle: Cycle,
     /// What is left of this cycle's group.
@@ -25,13 +34,21 @@ impl Decoders {
         Self {
             rules: frontend.clone(),
             predecoder: Predecoder::new(frontend),
-            queue: vec![0; frontend.instruction_queue as usize],
+            queue: Ring::new(frontend.instruction_queue as usize),
             next_place: 0,
             cycle: 0,
             decoders_left: 0,
             uops_left: 0,
             ops_in_group: 0,
             prefix_stall_cycles: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn code<'a>(&self, plan: &'a Plan) -> Code<'a> {
+        Code {
+            first_block: self.predecoder.block_of(plan.exit.entry),
+            instructions: &plan.layout.instructions,
         }
     }
 
@@ -55,25 +72,23 @@ impl Decoders {
     }
 
     /// Returns when the op's first µops are delivered, and what to blame if rename has to wait for them.
-    #[inline]
-    pub fn decode(&mut self, base: u64, layout: &Layout, op: &FetchOp) -> (Cycle, Starved) {
+    #[inline(always)]
+    pub fn decode(&mut self, code: Code, op: &FetchOp) -> (Cycle, Starved) {
         let first_place = self.next_place;
-        let (mut marked, stall) = self.predecode(base, layout, op.instruction, op.length_changing_prefix);
+        let (mut marked, stall) = self.predecode(code, op.instruction, op.length_changing_prefix);
         let last_place = if op.fused_pair { self.next_place } else { first_place };
         if op.fused_pair {
-            marked = self.predecode(base, layout, op.instruction + 1, false).0;
+            marked = self.predecode(code, op.instruction + 1, false).0;
         }
         self.prefix_stall_cycles += stall;
 
         let simple_decoders = op.complex_decoder.filter(|_| self.rules.complex_decoder);
         let uops = u32::from(op.decoder_uops);
-        let held_over =
-            self.rules.hold_fusible && op.may_fuse && self.ops_in_group + 1 == self.rules.decoders;
         let joins_group = marked <= self.cycle
             && self.decoders_left > 0
             && uops <= self.uops_left
             && simple_decoders.is_none()
-            && !held_over;
+            && !(self.rules.hold_fusible && op.may_fuse && self.ops_in_group + 1 == self.rules.decoders);
         if !joins_group {
             self.cycle = marked.max(self.cycle + 1);
             self.decoders_left =
@@ -91,10 +106,11 @@ impl Decoders {
         (self.cycle, if stall > 0 { Starved::LengthChangingPrefix } else { Starved::Decoders })
     }
 
-    #[inline]
-    fn predecode(&mut self, base: u64, layout: &Layout, instruction: u32, lcp: bool) -> (Cycle, Cycle) {
-        self.predecoder.wait_until(self.queue[self.next_place]);
-        self.next_place = if self.next_place + 1 == self.queue.len() { 0 } else { self.next_place + 1 };
-        self.predecoder.mark(base, layout.instructions[instruction as usize], lcp)
+    #[inline(always)]
+    fn predecode(&mut self, code: Code, instruction: u32, lcp: bool) -> (Cycle, Cycle) {
+        self.predecoder
+            .wait_until(self.queue[self.next_place.wrapping_sub(self.rules.instruction_queue as usize)]);
+        self.next_place += 1;
+        self.predecoder.mark(code.first_block, &code.instructions[instruction as usize], lcp)
     }
 }

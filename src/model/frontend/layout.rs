@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
+use super::packing::Packing;
 use crate::config::Parameters;
 use crate::trace::{Access, AccessKind, Block, Body, BranchKind};
 use crate::x86::{DecodedBlock, MacroOp};
@@ -14,9 +17,10 @@ const JCC_BOUNDARY: u64 = 32;
 #[derive(Clone, Copy, Debug)]
 pub struct Encoding {
     pub start: u32,
-    /// The byte after any prefixes and escapes.
-    pub opcode: u32,
     pub last: u32,
+    /// The predecoder's blocks, counted from that of the first byte, that hold its opcode and its last byte.
+    pub opcode_block: u32,
+    pub last_block: u32,
 }
 
 /// A [`MacroOp`], for the front end.
@@ -34,6 +38,8 @@ pub struct FetchOp {
     pub is_branch: bool,
     /// A branch that is always taken.
     pub ends_way: bool,
+    /// It is one instruction, with no microcode and no prefix that stalls.
+    pub is_simple: bool,
 }
 
 /// The ops of a block that end in one window of the µop cache. There are at most [`LINE`] of them.
@@ -45,16 +51,18 @@ pub struct Segment {
     pub first_line: u64,
     pub lines: u32,
     pub window: u64,
+    pub window_number: u32,
     /// Bit `n` is set where an op ends at byte `n` of the window.
     pub ends: u64,
     pub first_instruction: u32,
     pub ops: Range<u32>,
-    /// Its part of the plan's back-end µops.
-    pub uops: Range<u32>,
-    /// The accesses up to its end.
-    pub accesses_end: u32,
+    /// How many of the plan's back-end µops are its own, and how many of the block's accesses.
+    pub uops: u32,
+    pub accesses: u32,
     pub decoder_uops: u32,
     pub cache_entries: u32,
+    /// If it starts a fill of its window.
+    pub packing: Packing,
     pub memory_operands: u32,
     pub microcode_uops: u32,
     /// The JCC microcode keeps it out of the µop cache.
@@ -77,45 +85,27 @@ pub struct Layout {
     pub ops: Box<[FetchOp]>,
     pub segments: Box<[Segment]>,
     pub accesses: Box<[PlacedAccess]>,
-    pub totals: Totals,
 }
 
-/// Of all the segments of a block.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Totals {
-    pub first_line: u64,
-    pub last_line: u64,
-    /// Reads of a line, after a redirect.
-    pub lines: u32,
-    pub decoder_uops: u32,
-    pub microcode_uops: u32,
-}
+/// Numbers the windows that code lies in, from 0, so that the µop cache finds one without a search.
+#[derive(Default)]
+pub struct WindowNumbers(FxHashMap<u64, u32>);
 
-impl Totals {
-    fn new(segments: &[Segment]) -> Self {
-        let mut totals = Self::default();
-        for (index, segment) in segments.iter().enumerate() {
-            if index == 0 {
-                totals.first_line = segment.first_line;
-            }
-            totals.lines += segment.lines - u32::from(index > 0 && segment.first_line == totals.last_line);
-            totals.last_line = segment.first_line + u64::from(segment.lines - 1);
-            totals.decoder_uops += segment.decoder_uops;
-            totals.microcode_uops += segment.microcode_uops;
-        }
-        totals
-    }
-}
-
-impl Segment {
-    pub fn all_lines(&self) -> impl Iterator<Item = u64> {
-        (0..self.lines).map(|index| self.first_line + u64::from(index))
+impl WindowNumbers {
+    fn of(&mut self, window: u64) -> u32 {
+        let next = self.0.len() as u32;
+        *self.0.entry(window).or_insert(next)
     }
 }
 
 impl Layout {
-    pub fn new(block: &Block, decoded: &DecodedBlock, machine: &Parameters) -> Self {
-        let instructions = encodings(block);
+    pub fn new(
+        block: &Block,
+        decoded: &DecodedBlock,
+        machine: &Parameters,
+        windows: &mut WindowNumbers,
+    ) -> Self {
+        let instructions = encodings(block, machine.frontend.predecode_bytes);
         let window_size = if machine.uop_cache.sets > 0 { machine.uop_cache.window.into() } else { LINE };
         let line_size = machine.caches.for_code().line.0;
         let mut segments: Vec<Segment> = Vec::new();
@@ -128,19 +118,21 @@ impl Layout {
             let last_byte = block.address.saturating_add(instructions[last_instruction].last.into());
             let window = last_byte / window_size;
             let continues = |segment: &Segment| segment.window == window && (segment.ops.len() as u64) < LINE;
-            let mut segment = segments.pop_if(|segment| continues(segment)).unwrap_or(Segment {
+            let mut segment = segments.pop_if(|segment| continues(segment)).unwrap_or_else(|| Segment {
                 first_byte,
                 last_byte,
                 first_line: first_byte / line_size,
                 lines: 0,
                 window,
+                window_number: windows.of(window),
                 ends: 0,
                 first_instruction: op.instruction as u32,
                 ops: index..index,
-                uops: op.uops.start as u32..0,
-                accesses_end: 0,
+                uops: 0,
+                accesses: 0,
                 decoder_uops: 0,
                 cache_entries: 0,
+                packing: Packing::default(),
                 memory_operands: 0,
                 microcode_uops: 0,
                 has_split_branch: false,
@@ -149,19 +141,19 @@ impl Layout {
             segment.lines = (last_byte / line_size - segment.first_line) as u32 + 1;
             segment.ends |= 1 << (last_byte % window_size);
             segment.ops.end = index + 1;
-            segment.uops.end = op.uops.end as u32;
+            segment.uops += op.uops.len() as u32;
             segment.decoder_uops += u32::from(op.decoder_uops);
             segment.microcode_uops += u32::from(op.microcode_uops);
             segment.has_split_branch = machine.frontend.jcc_erratum
                 && branch.is_some()
                 && touches_jcc_boundary(first_byte, last_byte);
             let fetch_op = FetchOp::new(op, branch);
+            segment.packing.add(&fetch_op, &machine.uop_cache);
             segment.cache_entries += u32::from(fetch_op.cache_entries);
             let own = &block.instructions[op.instruction..=last_instruction];
             segment.memory_operands +=
                 own.iter().filter(|instruction| instruction.accesses > 0).count() as u32;
-            segment.accesses_end =
-                accesses.len() as u32 + own.iter().map(|it| u32::from(it.accesses)).sum::<u32>();
+            segment.accesses += own.iter().map(|it| u32::from(it.accesses)).sum::<u32>();
             segments.push(segment);
             ops.push(fetch_op);
             for instruction in op.instruction..=last_instruction {
@@ -178,8 +170,7 @@ impl Layout {
                 }));
             }
         }
-        let totals = Totals::new(&segments);
-        Self { instructions, totals, ops: ops.into(), segments: segments.into(), accesses: accesses.into() }
+        Self { instructions, ops: ops.into(), segments: segments.into(), accesses: accesses.into() }
     }
 
     #[inline]
@@ -204,6 +195,7 @@ impl FetchOp {
             complex_decoder: op.complex_decoder,
             may_fuse: op.may_fuse,
             length_changing_prefix: op.length_changing_prefix,
+            is_simple: !op.fused_pair && op.microcode_uops == 0 && !op.length_changing_prefix,
             is_branch: branch.is_some(),
             ends_way: branch.is_some_and(|kind| kind != BranchKind::Conditional),
         }
@@ -223,7 +215,8 @@ fn opcode_position(bytes: &[u8]) -> u32 {
     (prefixes + escapes).min(bytes.len()) as u32
 }
 
-fn encodings(block: &Block) -> Box<[Encoding]> {
+fn encodings(block: &Block, predecode_bytes: u32) -> Box<[Encoding]> {
+    let offset = (block.address % u64::from(predecode_bytes)) as u32;
     let mut next = 0;
     let encode = |instruction: &crate::trace::Instruction| {
         let (start, last) = (next, next + u32::from(instruction.length) - 1);
@@ -232,7 +225,9 @@ fn encodings(block: &Block) -> Box<[Encoding]> {
             Body::Code(code) => opcode_position(&code[start as usize..last as usize]),
             Body::Registers(_) | Body::Record(_) => last - start,
         };
-        Encoding { start, opcode: start + prefixes, last }
+        let [opcode_block, last_block] =
+            [start + prefixes, last].map(|byte| (offset + byte) / predecode_bytes);
+        Encoding { start, last, opcode_block, last_block }
     };
     block.instructions.iter().map(encode).collect()
 }

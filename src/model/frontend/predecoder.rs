@@ -32,13 +32,18 @@ impl Predecoder {
         }
     }
 
+    #[inline(always)]
+    pub fn block_of(&self, address: u64) -> u64 {
+        address >> self.block_shift
+    }
+
     /// Starts on the bytes at `address`, in a new cycle.
     pub fn jump_to(&mut self, address: u64) {
         self.cycle += 1;
-        (self.block, self.marked, self.extra_cycles) = (address >> self.block_shift, 0, 0);
+        (self.block, self.marked, self.extra_cycles) = (self.block_of(address), 0, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait_until(&mut self, cycle: Cycle) {
         if cycle > self.cycle {
             (self.cycle, self.marked) = (cycle, 0);
@@ -46,10 +51,15 @@ impl Predecoder {
     }
 
     /// Returns the cycle in which the instruction is marked, and the cycles that its prefix cost.
-    #[inline]
-    pub fn mark(&mut self, base: u64, encoding: Encoding, length_changing_prefix: bool) -> (Cycle, Cycle) {
+    #[inline(always)]
+    pub fn mark(
+        &mut self,
+        first_block: u64,
+        encoding: &Encoding,
+        length_changing_prefix: bool,
+    ) -> (Cycle, Cycle) {
         let [opcode, last] =
-            [encoding.opcode, encoding.last].map(|at| base.saturating_add(at.into()) >> self.block_shift);
+            [encoding.opcode_block, encoding.last_block].map(|block| first_block.wrapping_add(block.into()));
         self.take_place(opcode);
         let mut stall = 0;
         if length_changing_prefix {
@@ -58,13 +68,13 @@ impl Predecoder {
             self.cycle += stall;
         }
         // An instruction that runs into the next block takes a place in both.
-        if last != opcode {
+        if encoding.last_block != encoding.opcode_block {
             self.take_place(last);
         }
         (self.cycle, stall)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_place(&mut self, block: u64) {
         if block != self.block {
             // A cycle in which nothing has been marked yet can still go to the next block.

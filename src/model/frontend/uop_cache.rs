@@ -3,106 +3,145 @@
 //! The decoders fill it as they work, and what they built on one pass through a 64-byte line enters together or
 //! not at all. The ways of a window are replaced together, where hardware replaces them one by one.
 
-use super::layout::{FetchOp, LINE, Layout, Segment};
-use crate::config;
-use crate::model::tags::{Divisor, Tags};
+use std::hint::select_unpredictable;
 
+use super::layout::{LINE, Layout, Segment};
+use super::packing::Packing;
+use crate::config;
+use crate::model::tags::Divisor;
+
+/// What the cache has of a window.
 #[derive(Clone, Copy, Debug, Default)]
 struct Contents {
-    /// As in [`Segment::ends`].
+    /// As in [`Segment::ends`]. It is absent if this is 0.
     ends: u64,
+    last_use: u64,
+    window: u64,
     ways: u32,
 }
 
 /// A window that the decoders are filling.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct Fill {
     window: u64,
-    contents: Contents,
-    /// Entries and branches that still fit in its last way.
-    entries_left: u32,
-    branches_left: u32,
+    number: u32,
+    ends: u64,
+    packing: Packing,
     refused: bool,
-    /// The cache had some path through the window when the fill began.
-    was_present: bool,
+}
+
+#[derive(Clone, Default)]
+struct Set {
+    /// By their numbers.
+    windows: Vec<u32>,
+    ways_used: u32,
 }
 
 pub struct UopCache {
     rules: config::UopCache,
-    /// An entry's value is its `ends`.
-    windows: Tags,
-    /// The ways that the window in each slot takes.
-    ways: Vec<u32>,
-    sets: Divisor,
-    ways_in_set: Vec<u32>,
+    /// By [`Segment::window_number`].
+    windows: Vec<Contents>,
+    clock: u64,
+    sets: Vec<Set>,
+    set_count: Divisor,
     /// The windows of the current pass through a line.
     fills: Vec<Fill>,
     /// Whether fetch looks here at all, or stays with the decoders until a taken branch.
     consulted: bool,
+    /// There are fills, or it is not consulted.
+    is_filling: bool,
 }
 
 impl UopCache {
-    pub fn new(rules: &config::UopCache) -> Option<Self> {
-        let windows = (rules.sets > 0).then(|| Tags::lru(rules.sets * rules.ways, rules.ways))?;
-        let ways = vec![0; windows.slots()];
-        Some(Self {
+    /// One that has no sets, or is not `is_used`, delivers nothing.
+    pub fn new(rules: &config::UopCache, is_used: bool) -> Self {
+        Self {
             rules: rules.clone(),
-            windows,
-            ways,
-            sets: Divisor::new(rules.sets.into()),
-            ways_in_set: vec![0; rules.sets as usize],
+            windows: Vec::new(),
+            clock: 0,
+            sets: vec![Set::default(); if is_used { rules.sets as usize } else { 0 }],
+            set_count: Divisor::new(rules.sets.max(1).into()),
             fills: Vec::new(),
             consulted: true,
-        })
+            is_filling: false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn exists(&self) -> bool {
+        !self.sets.is_empty()
+    }
+
+    /// If not, a redirect changes nothing.
+    #[inline(always)]
+    pub fn is_filling(&self) -> bool {
+        self.is_filling
     }
 
     /// Whether the cache delivers the segment. If not, it is filled from the decoders' output.
     #[inline(always)]
     pub fn delivers(&mut self, segment: &Segment, layout: &Layout) -> bool {
-        let is_plain_hit = self.fills.is_empty()
-            && matches!(self.windows.use_value(segment.window), Some(&mut ends) if segment.ends & !ends == 0);
-        (is_plain_hit || self.look_up_or_fill(segment, layout)) && self.consulted
+        self.hits_quickly(segment) || self.exists() && self.look_up_or_fill(segment, layout)
     }
 
-    /// Whether it would, now and until it misses. Nothing is touched.
-    pub fn always_delivers(&mut self, segment: &Segment) -> bool {
-        let ends = self.windows.find(segment.window).map(|slot| *self.windows.value(slot));
-        self.fills.is_empty() && self.consulted && ends.is_some_and(|ends| segment.ends & !ends == 0)
+    /// If not, it may deliver the segment all the same.
+    #[inline(always)]
+    pub fn hits_quickly(&mut self, segment: &Segment) -> bool {
+        !self.is_filling && self.look_up(segment)
     }
 
-    pub fn touch(&mut self, segment: &Segment) {
-        self.windows.access(segment.window);
+    /// It counts as a use of the window even if that has only another path through it.
+    #[inline(always)]
+    fn look_up(&mut self, segment: &Segment) -> bool {
+        let Some(contents) = self.windows.get_mut(segment.window_number as usize) else { return false };
+        self.clock += 1;
+        contents.last_use = self.clock;
+        segment.ends & !contents.ends == 0
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn look_up_or_fill(&mut self, segment: &Segment, layout: &Layout) -> bool {
         if self.fills.first().is_some_and(|fill| self.line_of(fill.window) != self.line_of(segment.window)) {
             self.commit();
         }
-        let slot = self.windows.access(segment.window);
-        let is_cached = slot.is_some_and(|slot| segment.ends & !*self.windows.value(slot) == 0);
+        let is_cached = self.look_up(segment);
         // The decoders rebuild the rest of a window too, or its parts could replace each other for ever.
-        if !is_cached || self.fills.last().is_some_and(|fill| fill.window == segment.window) {
-            self.fill(segment, layout.ops_of(segment), slot.is_some());
+        let most_ways = self.most_ways();
+        let is_refused = |packing: Packing| segment.has_split_branch || packing.ways > most_ways;
+        if let Some(fill) = self.fills.last_mut().filter(|fill| fill.window == segment.window) {
+            layout.ops_of(segment).iter().for_each(|op| fill.packing.add(op, &self.rules));
+            fill.ends |= segment.ends;
+            fill.refused |= is_refused(fill.packing);
+            self.consulted = !self.rules.reenter_at_branch;
+        } else if !is_cached {
+            let Segment { window, window_number: number, ends, packing, .. } = *segment;
+            self.fills.push(Fill { window, number, ends, packing, refused: is_refused(packing) });
             self.consulted = !self.rules.reenter_at_branch;
         }
-        is_cached
+        self.is_filling = !(self.fills.is_empty() && self.consulted);
+        is_cached && self.consulted
     }
 
     /// Fetch goes on somewhere else: after a taken branch, or a mispredict.
     #[inline(always)]
     pub fn redirect(&mut self) {
-        if !self.fills.is_empty() {
-            self.commit();
-        }
-        self.consulted = true;
+        self.commit();
+        (self.consulted, self.is_filling) = (true, false);
     }
 
     /// These bytes have just come into the L1I, so an included µop cache cannot have kept their µops.
     pub fn refetched(&mut self, bytes: std::ops::RangeInclusive<u64>) {
-        if self.rules.included_in_l1i {
-            let size = u64::from(self.rules.window);
-            (bytes.start() / size..=bytes.end() / size).for_each(|window| _ = self.remove(window));
+        if !(self.rules.included_in_l1i && self.exists()) {
+            return;
+        }
+        let size = u64::from(self.rules.window);
+        for window in bytes.start() / size..=bytes.end() / size {
+            let set = &mut self.sets[self.set_count.remainder(window) as usize];
+            if let Some(place) =
+                set.windows.iter().position(|&held| self.windows[held as usize].window == window)
+            {
+                set.remove(place, &mut self.windows);
+            }
         }
     }
 
@@ -110,37 +149,11 @@ impl UopCache {
         window * u64::from(self.rules.window) / LINE
     }
 
-    /// Returns what the cache held for the window.
-    fn remove(&mut self, window: u64) -> Option<Contents> {
-        let slot = self.windows.find(window)?;
-        self.windows.remove(slot);
-        self.ways_in_set[self.sets.remainder(window) as usize] -= self.ways[slot];
-        Some(Contents { ends: *self.windows.value(slot), ways: self.ways[slot] })
-    }
-
-    fn fill(&mut self, segment: &Segment, ops: &[FetchOp], was_present: bool) {
-        let open = self.fills.pop_if(|fill| fill.window == segment.window);
-        let mut fill = open.unwrap_or(Fill { window: segment.window, was_present, ..Fill::default() });
-        for op in ops {
-            let entries =
-                if op.microcode_uops > 0 { self.rules.uops_per_way } else { op.cache_entries.into() };
-            if entries > fill.entries_left || op.is_branch && fill.branches_left == 0 {
-                fill.contents.ways += 1;
-                (fill.entries_left, fill.branches_left) =
-                    (self.rules.uops_per_way, self.rules.branches_per_way);
-            }
-            fill.entries_left = if op.ends_way { 0 } else { fill.entries_left.saturating_sub(entries) };
-            fill.branches_left -= u32::from(op.is_branch);
-        }
-        fill.contents.ends |= segment.ends;
-        fill.refused |= segment.has_split_branch || fill.contents.ways > self.most_ways();
-        self.fills.push(fill);
-    }
-
     fn most_ways(&self) -> u32 {
         self.rules.ways_per_window.min(self.rules.ways)
     }
 
+    #[inline(never)]
     fn commit(&mut self) {
         let line_refused = self.rules.line_pairing && self.fills.iter().any(|fill| fill.refused);
         for index in 0..self.fills.len() {
@@ -153,24 +166,39 @@ impl UopCache {
     }
 
     fn install(&mut self, fill: &Fill) {
-        let (window, mut new) = (fill.window, fill.contents);
+        let (number, most_ways) = (fill.number as usize, self.most_ways());
+        if number >= self.windows.len() {
+            self.windows.resize(number + 1, Contents::default());
+        }
+        self.clock += 1;
+        let old = self.windows[number];
+        let mut new =
+            Contents { ends: fill.ends, last_use: self.clock, window: fill.window, ways: fill.packing.ways };
         // Another path through the window keeps its ways, if there is room for both.
-        if fill.was_present
-            && let Some(old) = self.remove(window)
-            && old.ends & !new.ends != 0
-            && old.ways + new.ways <= self.most_ways()
-        {
-            new = Contents { ends: old.ends | new.ends, ways: old.ways + new.ways };
+        if old.ends & !new.ends != 0 && old.ways + new.ways <= most_ways {
+            (new.ends, new.ways) = (old.ends | new.ends, old.ways + new.ways);
         }
-        let (slot, replaced) = self.windows.insert(window, window, new.ends);
-        let used = &mut self.ways_in_set[self.sets.remainder(window) as usize];
-        *used = *used + new.ways - replaced.map_or(0, |_| self.ways[slot]);
-        self.ways[slot] = new.ways;
-        while *used > self.rules.ways
-            && let Some(oldest) = self.windows.oldest(window)
-        {
-            *used -= self.ways[oldest];
-            self.windows.remove(oldest);
+        self.windows[number] = new;
+        let set = &mut self.sets[self.set_count.remainder(fill.window) as usize];
+        set.ways_used = set.ways_used + new.ways - old.ways;
+        while set.ways_used > self.rules.ways {
+            set.remove(set.oldest(&self.windows), &mut self.windows);
         }
+        if old.ends == 0 {
+            set.windows.push(fill.number);
+        }
+    }
+}
+
+impl Set {
+    /// The place of the window that was used longest ago.
+    fn oldest(&self, windows: &[Contents]) -> usize {
+        let uses = self.windows.iter().map(|&number| windows[number as usize].last_use).enumerate();
+        uses.fold((0, u64::MAX), |oldest, next| select_unpredictable(next.1 < oldest.1, next, oldest)).0
+    }
+
+    fn remove(&mut self, place: usize, windows: &mut [Contents]) {
+        let number = self.windows.swap_remove(place);
+        self.ways_used -= std::mem::take(&mut windows[number as usize]).ways;
     }
 }

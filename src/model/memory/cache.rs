@@ -1,8 +1,9 @@
 //! One level of cache: its lines and their state. How levels work together is in `hierarchy`.
 
-use super::prefetch::{Prefetchers, Source};
+use super::line::Line;
+use super::prefetch::Prefetchers;
 use super::replacement::Policy;
-use super::shortcuts::Shortcuts;
+use super::shortcuts::{HeldPage, Shortcuts};
 use super::three_cs::Classifier;
 use super::watch::{HeldLine, Location};
 use crate::component::{CacheAccess, CacheShape};
@@ -10,61 +11,6 @@ use crate::config::{self, Inclusion, Parameters, WritePolicy};
 use crate::model::Cycle;
 use crate::model::occupancy::{Bus, Occupancy};
 use crate::model::tags::{Divisor, Slot, Tags, mix};
-
-/// A line's state, packed into its tag's value.
-#[derive(Clone, Copy, Debug)]
-pub struct Line(u64);
-
-impl Line {
-    const DIRTY: u64 = 1;
-    const UNUSED_PREFETCH: u64 = 2;
-    /// One more than the prefetcher that is to hear what becomes of the line, or 0.
-    const SOURCE: u64 = 0b1111_1100;
-
-    /// A line that arrives at `ready` from the level at depth `origin`.
-    pub fn new(ready: Cycle, origin: u8, dirty: bool) -> Self {
-        Self(ready << 16 | u64::from(origin) << 8 | u64::from(dirty))
-    }
-
-    /// Marks it as an unused prefetch, which is to be counted for `source`.
-    pub fn prefetched(self, source: Option<Source>) -> Self {
-        Self(self.0 | Self::UNUSED_PREFETCH | source.map_or(0, |source| u64::from(source + 1) << 2))
-    }
-
-    pub fn arriving(self, ready: Cycle, origin: u8) -> Self {
-        Self(Self::new(ready, origin, false).0 | self.0 & 0xff)
-    }
-
-    /// The prefetcher to count it for, while it is unused.
-    pub fn source(self) -> Option<Source> {
-        (((self.0 & Self::SOURCE) >> 2) as Source).checked_sub(1)
-    }
-
-    pub fn take_source(&mut self) -> Option<Source> {
-        std::mem::replace(self, Self(self.0 & !Self::SOURCE)).source()
-    }
-
-    /// Returns whether it was dirty.
-    pub fn clean(&mut self) -> bool {
-        std::mem::replace(self, Self(self.0 & !Self::DIRTY)).is_dirty()
-    }
-
-    pub fn ready(self) -> Cycle {
-        self.0 >> 16
-    }
-
-    pub fn origin(self) -> u8 {
-        (self.0 >> 8) as u8
-    }
-
-    pub fn is_dirty(self) -> bool {
-        self.0 & Self::DIRTY != 0
-    }
-
-    pub fn is_unused_prefetch(self) -> bool {
-        self.0 & Self::UNUSED_PREFETCH != 0
-    }
-}
 
 /// Lines are tagged by virtual address. A physically indexed cache takes its set from the page's frame.
 ///
@@ -102,7 +48,7 @@ pub struct Cache {
     pub refills_quickly: bool,
     /// The size of a line, or 0 if something must see even the plain hits.
     quick_bytes: u64,
-    /// Only the first data level has them.
+    /// Only first levels have them.
     pub shortcuts: Option<Box<Shortcuts>>,
     tags: Tags,
     /// Jouppi's victim cache: the last few lines that `tags` replaced.
@@ -174,53 +120,41 @@ impl Cache {
         self.find(line).is_some() || self.victims.as_mut().is_some_and(|victims| victims.find(line).is_some())
     }
 
-    /// Uses the line at `address`, if that is a plain hit: the line is there at `time`, and has been used before.
+    /// Uses the bytes of a slot up to `end`, if that is a plain hit: the line is there at `time`, and has been used
+    /// before.
     #[inline(always)]
-    pub fn hit_quickly(
+    pub fn hit_quickly(&mut self, slot: Slot, end: u64, write: bool, time: Option<Cycle>) -> bool {
+        let line = self.line(slot);
+        let is_late = time.is_some_and(|time| line.ready() > time + self.latency);
+        if end > self.quick_bytes || write && self.writes_through || line.is_unused_prefetch() || is_late {
+            return false;
+        }
+        self.tags.touch(slot);
+        *self.tags.value(slot) |= u64::from(write);
+        true
+    }
+
+    /// For a line that has been used.
+    #[inline(always)]
+    pub fn add_shortcut(&mut self, number: u64, slot: Slot, page: HeldPage) {
+        let line = self.line(slot);
+        if let Some(shortcuts) = &mut self.shortcuts {
+            shortcuts.add(number, slot, line.is_dirty(), line.ready().saturating_sub(self.latency), page);
+        }
+    }
+
+    /// Uses the line at `address`, if a shortcut leads to it. Returns its page's slot in the TLB.
+    #[inline(always)]
+    pub fn take_shortcut(
         &mut self,
         address: u64,
         bytes: u64,
         write: bool,
         time: Option<Cycle>,
     ) -> Option<Slot> {
-        let (number, offset) = self.line_size.split(address);
-        if offset + bytes > self.quick_bytes || write && self.writes_through {
-            return None;
-        }
-        let slot = self.tags.access(number)?;
-        let line = self.line(slot);
-        *self.tags.value(slot) |= u64::from(write);
-        self.is_ready(line, time).then_some(slot)
-    }
-
-    /// For a plain hit, if the line was there by `now`.
-    #[inline(always)]
-    pub fn add_shortcut(&mut self, address: u64, slot: Slot, tlb_slot: Slot, now: Cycle) {
-        let line = self.line(slot);
-        if let Some(shortcuts) = self.shortcuts.as_mut().filter(|_| line.ready() <= now) {
-            shortcuts.add(self.line_size.quotient(address), line.is_dirty(), slot, tlb_slot);
-        }
-    }
-
-    /// Uses the line at `address`, if a shortcut leads to it. Returns its page's slot in the TLB.
-    #[inline(always)]
-    pub fn take_shortcut(&mut self, address: u64, bytes: u64, write: bool) -> Option<Slot> {
-        let shortcut = self.shortcuts.as_ref()?.find(address, bytes, write)?;
+        let shortcut = self.shortcuts.as_ref()?.find(address, bytes, write, time)?;
         self.tags.touch(shortcut.slot as Slot);
         Some(shortcut.tlb_slot as Slot)
-    }
-
-    #[inline(always)]
-    fn is_ready(&self, line: Line, time: Option<Cycle>) -> bool {
-        !line.is_unused_prefetch() && line.ready() <= time.map_or(Cycle::MAX, |time| time + self.latency)
-    }
-
-    /// Whether every read of the address from `time` on is a plain hit that nothing watches, until a line leaves.
-    pub fn always_hits(&mut self, address: u64, time: Option<Cycle>) -> bool {
-        let line = self.find(self.line_size.quotient(address)).map(|slot| self.line(slot));
-        self.quick_bytes > 0
-            && self.prefetchers.ignore_plain_hits()
-            && line.is_some_and(|line| self.is_ready(line, time))
     }
 
     /// Finds a line, unless it is an unused prefetch.
@@ -249,7 +183,7 @@ impl Cache {
         self.tags.touch(slot);
         let state = self.tags.value(slot);
         let line = Line(*state);
-        *state = line.0 & !(Line::UNUSED_PREFETCH | Line::SOURCE) | u64::from(write && !self.writes_through);
+        *state = line.used(write && !self.writes_through).0;
         line
     }
 

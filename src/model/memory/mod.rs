@@ -3,8 +3,10 @@
 mod cache;
 mod counts;
 mod hierarchy;
+mod line;
 mod pieces;
 mod prefetch;
+mod quick;
 mod reference;
 mod replacement;
 mod shortcuts;
@@ -57,16 +59,14 @@ pub struct Requester {
     pub site: Site,
 }
 
-impl Request {
-    #[inline(always)]
-    fn data(write: bool, address: u64, by: Requester, time: Option<Cycle>) -> Self {
-        Self {
-            purpose: if write { Purpose::Store } else { Purpose::Load },
-            address,
-            instruction: by.instruction,
-            time,
-        }
-    }
+/// A load or a store.
+#[derive(Clone, Copy, Debug)]
+pub struct DataAccess {
+    pub write: bool,
+    pub address: u64,
+    pub bytes: u64,
+    pub by: Requester,
+    pub time: Option<Cycle>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -149,106 +149,10 @@ impl Memory {
         pieces::interleave(spans.map(|span| Cutter::new(span, self.data_line)).collect())
     }
 
-    /// The `_if_quick` functions make an access and return true if it lies in one line, and hits the TLB and the L1
-    /// with nothing to wait for. Otherwise the access has still to be made.
-    #[inline(always)]
-    pub fn access_if_quick(
-        &mut self,
-        write: bool,
-        address: u64,
-        bytes: u64,
-        by: Requester,
-        time: Option<Cycle>,
-    ) -> bool {
-        self.take_shortcut(write, address, bytes, by, time)
-            || self.look_up_if_quick(write, address, bytes, by, time)
-    }
-
-    /// The first part of [`Self::access_if_quick`], which is small enough for any loop.
-    #[inline(always)]
-    pub fn take_shortcut(
-        &mut self,
-        write: bool,
-        address: u64,
-        bytes: u64,
-        by: Requester,
-        time: Option<Cycle>,
-    ) -> bool {
-        let Some(tlb_slot) = self.caches.take_shortcut(Request::data(write, address, by, time), bytes) else {
-            return false;
-        };
-        self.translation.take_shortcut(tlb_slot);
-        true
-    }
-
-    /// And the second.
-    #[inline(always)]
-    pub fn look_up_if_quick(
-        &mut self,
-        write: bool,
-        address: u64,
-        bytes: u64,
-        by: Requester,
-        time: Option<Cycle>,
-    ) -> bool {
-        self.hit_quickly(0, Request::data(write, address, by, time), bytes)
-    }
-
-    #[inline(always)]
-    pub fn fetch_if_quick(&mut self, address: u64, time: Option<Cycle>) -> bool {
-        let request = Request { purpose: Purpose::Fetch, address, instruction: address as u32, time };
-        let Some(level) = self.code_level else { return false };
-        self.hit_quickly(level, request, 1)
-    }
-
-    /// Whether every fetch of the address from `time` on is quick, until a fetch of another is not. Nothing is
-    /// counted or touched.
-    pub fn always_fetches_quickly(&mut self, address: u64, time: Option<Cycle>) -> bool {
-        self.code_level.is_some_and(|level| self.caches.caches_mut()[level].always_hits(address, time))
-            && self.translation.would_be_immediate(Side::Instruction, address, time)
-    }
-
-    /// What such a fetch does to the order of replacement.
-    pub fn touch_code(&mut self, address: u64) {
-        self.translation.hit_quickly(Side::Instruction, address, None, 0);
-        if let Some(level) = self.code_level {
-            self.caches.caches_mut()[level].hit_quickly(address, 1, false, None);
-        }
-    }
-
-    /// What so many such fetches do to the counts.
-    pub fn count_quick_fetches(&mut self, fetches: u64) {
-        self.translation.counts.accesses[Side::Instruction as usize] += fetches;
-        if let Some(level) = self.code_level {
-            self.caches.counts[level].accesses[counts::Column::Fetch as usize] += fetches;
-        }
-    }
-
-    #[inline(always)]
-    fn hit_quickly(&mut self, level: usize, request: Request, bytes: u64) -> bool {
-        let side = if request.purpose == Purpose::Fetch { Side::Instruction } else { Side::Data };
-        let Some(tlb_slot) =
-            self.translation.hit_quickly(side, request.address, request.time, self.caches.now)
-        else {
-            return false;
-        };
-        if !self.caches.hit_quickly(level, request, bytes, tlb_slot.filter(|_| side == Side::Data)) {
-            return false;
-        }
-        self.translation.count_hit(side);
-        true
-    }
-
     #[inline(never)]
     pub fn load(&mut self, address: u64, by: Requester, time: Option<Cycle>) -> Served {
-        self.load_inline(address, by, time)
-    }
-
-    /// For a caller that knows whether there is a time, so that the compiler can drop the other case.
-    #[inline(always)]
-    pub fn load_inline(&mut self, address: u64, by: Requester, time: Option<Cycle>) -> Served {
         let request = self.translate(Side::Data, Purpose::Load, address, by, time);
-        let reply = self.read_first_level(0, request);
+        let reply = self.caches.read_first_level(0, request);
         self.merged_loads += u64::from(reply.found == 0 && reply.origin != 0);
         self.serve(request, reply, by)
     }
@@ -284,17 +188,12 @@ impl Memory {
             let ready = request.time.unwrap_or(0);
             return Served { translated: ready, ready, ..Served::default() };
         };
-        let reply = self.read_first_level(level, request);
+        let reply = self.caches.read_first_level(level, request);
         let served = self.serve(request, reply, by);
         Served {
             ready: served.ready.saturating_sub(self.caches.cache(level).latency).max(served.translated),
             ..served
         }
-    }
-
-    #[inline(always)]
-    fn read_first_level(&mut self, level: usize, request: Request) -> hierarchy::Reply {
-        self.caches.refill_quickly(level, request).unwrap_or_else(|| self.caches.read(level, request))
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! The references of a trace that has addresses only.
 
-use super::hierarchy::{Purpose, Request};
-use super::{Memory, Requester, Side};
+use super::hierarchy::Purpose;
+use super::{DataAccess, Memory, Requester, Side};
 use crate::config::Modify;
 use crate::trace::{Reference, ReferenceKind};
 
@@ -12,29 +12,29 @@ impl Memory {
         let bytes = u64::from(reference.bytes);
         let is_done = match reference.kind {
             kind @ (ReferenceKind::Read | ReferenceKind::Write) => {
-                self.access_if_quick(kind == ReferenceKind::Write, address, bytes, by, None)
+                let access =
+                    DataAccess { write: kind == ReferenceKind::Write, address, bytes, by, time: None };
+                self.take_shortcut(access) || self.access_if_in_one_line(access.write, address, bytes, by)
             }
             ReferenceKind::Fetch => {
-                let request =
-                    Request { purpose: Purpose::Fetch, address, instruction: address as u32, time: None };
-                let Some(level) = self.code_level else { return };
-                self.hit_quickly(level, request, bytes)
+                self.code_level.is_none()
+                    || self.take_code_shortcut(address, bytes, None)
+                    || self.fetch_if_quick(address, bytes, None)
             }
             ReferenceKind::Modify | ReferenceKind::Misc => false,
         };
-        if is_done {
-            return;
-        }
-        if reference.kind == ReferenceKind::Read && !self.crosses_line(address, bytes) {
-            self.load_untimed(address, by);
-        } else {
+        if !is_done {
             self.reference_slowly(reference.kind, address, bytes, by);
         }
     }
 
     #[inline(never)]
-    fn load_untimed(&mut self, address: u64, by: Requester) {
-        self.load_inline(address, by, None);
+    fn access_if_in_one_line(&mut self, write: bool, address: u64, bytes: u64, by: Requester) -> bool {
+        let is_in_one_line = !self.crosses_line(address, bytes);
+        if is_in_one_line {
+            self.access_line(DataAccess { write, address, bytes, by, time: None });
+        }
+        is_in_one_line
     }
 
     #[inline(never)]
@@ -54,7 +54,7 @@ impl Memory {
                     Purpose::Fetch => drop(self.fetch(address, by.site, None)),
                     _ => {
                         let request = self.translate(Side::Data, purpose, address, by, None);
-                        let reply = self.read_first_level(0, request);
+                        let reply = self.caches.read_first_level(0, request);
                         self.serve(request, reply, by);
                     }
                 }

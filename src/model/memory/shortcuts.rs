@@ -1,18 +1,29 @@
-//! Remembers where lines lie in the first-level data cache and their pages in the TLB, so that most hits need one
+//! Remembers where lines lie in a first-level cache and their pages in its TLB, so that most hits need one
 //! comparison and no lookup. It models nothing: whatever it lacks is found the long way, with the same effects.
 
 use std::ops::RangeInclusive;
 
+use crate::model::Cycle;
 use crate::model::tags::Slot;
 
 const ENTRIES: usize = 2048;
 /// No line of two bytes or more has this number.
 const NO_LINE: u64 = u64::MAX;
 
+/// An entry of a first-level TLB, which translates in no time from `ready` on.
 #[derive(Clone, Copy)]
+pub struct HeldPage {
+    pub slot: Slot,
+    pub ready: Cycle,
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(32))]
 pub struct Shortcut {
     /// The line, for a read and for a write. Only one that is dirty already can be written this way.
     lines: [u64; 2],
+    /// An access from then on has nothing to wait for.
+    ready: Cycle,
     pub slot: u32,
     pub tlb_slot: u32,
 }
@@ -25,23 +36,26 @@ pub struct Shortcuts {
 impl Shortcuts {
     pub fn new(line_size: u64, page_size: u64) -> Option<Box<Self>> {
         (line_size.is_power_of_two() && (2..=page_size).contains(&line_size)).then(|| {
-            let empty = Shortcut { lines: [NO_LINE; 2], slot: 0, tlb_slot: 0 };
+            let empty = Shortcut { lines: [NO_LINE; 2], ready: 0, slot: 0, tlb_slot: 0 };
             Box::new(Self { entries: [empty; _], line_shift: line_size.trailing_zeros() })
         })
     }
 
     #[inline(always)]
-    pub fn find(&self, address: u64, bytes: u64, write: bool) -> Option<&Shortcut> {
+    pub fn find(&self, address: u64, bytes: u64, write: bool, time: Option<Cycle>) -> Option<&Shortcut> {
         let (first, last) = (address >> self.line_shift, address.wrapping_add(bytes - 1) >> self.line_shift);
         let entry = &self.entries[first as usize % ENTRIES];
-        (entry.lines[usize::from(write)] == first && first == last).then_some(entry)
+        (entry.lines[usize::from(write)] == first
+            && first == last
+            && time.is_none_or(|time| entry.ready <= time))
+        .then_some(entry)
     }
 
     #[inline(always)]
-    pub fn add(&mut self, line: u64, is_writable: bool, slot: Slot, tlb_slot: Slot) {
+    pub fn add(&mut self, line: u64, slot: Slot, is_writable: bool, ready: Cycle, page: HeldPage) {
         let lines = [line, if is_writable { line } else { NO_LINE }];
         self.entries[line as usize % ENTRIES] =
-            Shortcut { lines, slot: slot as u32, tlb_slot: tlb_slot as u32 };
+            Shortcut { lines, ready: ready.max(page.ready), slot: slot as u32, tlb_slot: page.slot as u32 };
     }
 
     /// It may forget another line too.

@@ -1,4 +1,4 @@
-use super::{Memory, MemoryCounts, Requester, Served};
+use super::{DataAccess, Memory, MemoryCounts, Requester, Served};
 use crate::config::Machine;
 use crate::model::{Cycle, Ideal};
 
@@ -27,7 +27,7 @@ impl Rig {
     /// Returns the depth that served it.
     fn load(&mut self, address: u64) -> u8 {
         let by = Requester::default();
-        if self.0.access_if_quick(false, address, 1, by, None) {
+        if self.0.access_if_quick(DataAccess { write: false, address, bytes: 1, by, time: None }) {
             L1
         } else {
             self.0.load(address, by, None).origin
@@ -47,7 +47,8 @@ impl Rig {
     }
 
     fn store(&mut self, address: u64) {
-        if !self.0.access_if_quick(true, address, 1, Requester::default(), None) {
+        let access = DataAccess { write: true, address, bytes: 1, by: Requester::default(), time: None };
+        if !self.0.access_if_quick(access) {
             self.0.store(address, 1, Requester::default(), None);
         }
     }

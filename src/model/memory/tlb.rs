@@ -6,6 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::hierarchy::{Hierarchy, Purpose, Request};
+use super::shortcuts::HeldPage;
 use crate::config::{self, Parameters};
 use crate::model::occupancy::Occupancy;
 use crate::model::tags::{Slot, Tags};
@@ -39,12 +40,6 @@ impl Tlb {
     fn new(tlb: &config::Tlb) -> Option<Self> {
         let tags = (tlb.entries > 0).then(|| Tags::lru(tlb.entries, tlb.ways))?;
         Some(Self { tags, latency: tlb.latency.into() })
-    }
-
-    #[inline(always)]
-    fn is_immediate(&self, ready: Cycle, time: Option<Cycle>) -> bool {
-        let Some(time) = time else { return true };
-        ready <= time && self.latency == 0
     }
 
     #[inline(always)]
@@ -94,35 +89,24 @@ impl Translation {
     }
 
     /// Uses the address's entry in the first-level TLB, if that translates in no time. Follow with `count_hit`.
-    /// Returns its slot, if it also does so from `now` on.
     #[inline(always)]
-    pub fn hit_quickly(
-        &mut self,
-        side: Side,
-        address: u64,
-        time: Option<Cycle>,
-        now: Cycle,
-    ) -> Option<Option<Slot>> {
-        let Some(tlb) = &mut self.first_level[side as usize] else { return Some(Some(0)) };
-        let slot = tlb.tags.access(address >> self.page_shift)?;
-        let ready = *tlb.tags.value(slot);
-        tlb.is_immediate(ready, time).then(|| tlb.is_immediate(ready, Some(now)).then_some(slot))
+    pub fn hit_quickly(&mut self, side: Side, address: u64, time: Option<Cycle>) -> Option<HeldPage> {
+        let Some(tlb) = &mut self.first_level[side as usize] else {
+            return Some(HeldPage { slot: 0, ready: 0 });
+        };
+        let slot = tlb.tags.find(address >> self.page_shift)?;
+        tlb.tags.use_last(slot);
+        let ready = if tlb.latency == 0 { *tlb.tags.value(slot) } else { Cycle::MAX };
+        time.is_none_or(|time| ready <= time).then_some(HeldPage { slot, ready })
     }
 
-    /// Uses a slot of the data TLB.
+    /// Uses a slot of a first-level TLB.
     #[inline(always)]
-    pub fn take_shortcut(&mut self, slot: Slot) {
-        if let Some(tlb) = &mut self.first_level[Side::Data as usize] {
-            tlb.tags.touch(slot);
+    pub fn take_shortcut(&mut self, side: Side, slot: Slot) {
+        if let Some(tlb) = &mut self.first_level[side as usize] {
+            tlb.tags.use_last(slot);
         }
-        self.count_hit(Side::Data);
-    }
-
-    /// Whether the first-level TLB translates in no time, without counting that as a use.
-    pub fn would_be_immediate(&mut self, side: Side, address: u64, time: Option<Cycle>) -> bool {
-        let Some(tlb) = &mut self.first_level[side as usize] else { return true };
-        let ready = tlb.tags.find(address >> self.page_shift).map(|slot| *tlb.tags.value(slot));
-        ready.is_some_and(|ready| tlb.is_immediate(ready, time))
+        self.count_hit(side);
     }
 
     #[inline(always)]
@@ -162,7 +146,7 @@ impl Translation {
         });
         let Some(tlb) = &mut self.first_level[side as usize] else { return ready };
         if let Some(replaced) = tlb.insert(page, kept(ready))
-            && let (Side::Data, Some(shortcuts)) = (side, &mut caches.caches_mut()[0].shortcuts)
+            && let Some(shortcuts) = caches.shortcuts(side)
         {
             let start = replaced << self.page_shift;
             shortcuts.forget_all_in(start..=start | ((1 << self.page_shift) - 1));

@@ -137,13 +137,6 @@ impl Tags {
         held.map(|(slot, (&rank, entry))| (slot, rank, entry[KEY], &mut entry[VALUE]))
     }
 
-    /// Counts a use of the key, and returns its value.
-    #[inline(always)]
-    pub fn use_value(&mut self, key: u64) -> Option<&mut u64> {
-        let slot = self.access(key)?;
-        Some(self.value(slot))
-    }
-
     #[inline(always)]
     pub fn find(&mut self, key: u64) -> Option<Slot> {
         let first = slot_of(self.buckets[bucket(key)].into())?;
@@ -203,9 +196,15 @@ impl Tags {
     #[inline(always)]
     pub fn touch(&mut self, slot: Slot) {
         if self.replacement == Replacement::Lru {
-            self.clock += 1;
-            self.ranks[slot] = self.clock;
+            self.use_last(slot);
         }
+    }
+
+    /// The same, for an owner that knows the replacement to be LRU.
+    #[inline(always)]
+    pub fn use_last(&mut self, slot: Slot) {
+        self.clock += 1;
+        self.ranks[slot] = self.clock;
     }
 
     #[inline(always)]
@@ -272,13 +271,6 @@ impl Tags {
         self.unlink(slot);
         self.ranks[slot] = 0;
         (self.entries[slot][KEY], self.entries[slot][VALUE])
-    }
-
-    /// The slot in use that would be replaced next, in the set that `index` selects.
-    pub fn oldest(&self, index: u64) -> Option<Slot> {
-        self.set(index)
-            .min_by_key(|&slot| self.ranks[slot].wrapping_sub(1))
-            .filter(|&slot| self.ranks[slot] != 0)
     }
 
     #[inline(always)]

@@ -3,8 +3,8 @@
 use super::{Hierarchy, Request};
 use crate::component::CacheAccess;
 use crate::model::Cycle;
-use crate::model::memory::cache::Line;
 use crate::model::memory::counts::Column;
+use crate::model::memory::line::Line;
 use crate::model::memory::replacement::Policy;
 use crate::model::memory::watch::{CacheEvent, CacheWatcher, Finding};
 use crate::model::tags::Slot;

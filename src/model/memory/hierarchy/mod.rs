@@ -6,87 +6,24 @@
 mod lookup;
 mod prefetches;
 mod refill;
+mod request;
 mod writes;
 
 use lookup::Visit;
+pub use request::{Purpose, Reply, Request};
 
-use super::cache::{Cache, Line};
+use super::cache::Cache;
 use super::counts::{CacheCounts, Column, PrefetchCounts};
+use super::line::Line;
 use super::prefetch::{Source, Wanted};
+use super::shortcuts::{HeldPage, Shortcuts};
+use super::tlb::Side;
 use super::watch::CacheWatcher;
 use crate::component::{CacheAccess, CacheAccessKind};
 use crate::config::{Counting, Inclusion, Parameters};
 use crate::model::occupancy::Bus;
 use crate::model::tags::Slot;
 use crate::model::{Cause, Cycle, Ideal};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Load,
-    Store,
-    Fetch,
-    Walk,
-    /// A read that starts no prefetch.
-    Misc,
-    /// For a prefetcher of data, or a prefetch instruction.
-    Prefetch,
-    CodePrefetch,
-}
-
-impl Purpose {
-    /// The purposes before this are demands.
-    pub const DEMANDS: usize = Self::Prefetch as usize;
-
-    fn is_demand(self) -> bool {
-        (self as usize) < Self::DEMANDS
-    }
-
-    #[inline(always)]
-    fn kind(self) -> CacheAccessKind {
-        match self {
-            Self::Load => CacheAccessKind::Load,
-            Self::Store => CacheAccessKind::Store,
-            Self::Fetch => CacheAccessKind::Fetch,
-            Self::Walk | Self::Misc => CacheAccessKind::Other,
-            Self::Prefetch | Self::CodePrefetch => CacheAccessKind::Prefetch,
-        }
-    }
-
-    /// Of the reads that it causes.
-    #[inline(always)]
-    fn column(self) -> Column {
-        match self {
-            Self::Load | Self::Store | Self::Prefetch => Column::Read,
-            Self::Fetch | Self::CodePrefetch => Column::Fetch,
-            Self::Walk | Self::Misc => Column::Other,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Request {
-    pub purpose: Purpose,
-    pub address: u64,
-    /// The low bits of the address of the instruction that asks.
-    pub instruction: u32,
-    /// When it asks. An untimed request changes what the caches hold, and takes no buffer or bus.
-    pub time: Option<Cycle>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Reply {
-    pub ready: Cycle,
-    /// The depth of the first level that had the line, or had already asked for it.
-    pub found: u8,
-    /// The depth that the data really waited for.
-    pub origin: u8,
-    /// This is the line's first use since it came into the level that was asked.
-    pub fresh: bool,
-    /// The cycles that it waited for a miss buffer at the level that was asked.
-    pub queued: u32,
-    /// A victim level gave up a dirty line.
-    dirty: bool,
-}
 
 /// What a miss brings a line in for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,6 +84,9 @@ impl Hierarchy {
             hierarchy.caches[level].refills_quickly = hierarchy.can_refill_quickly(level);
         }
         hierarchy.caches[0].open_shortcuts(machine.paging.page.0);
+        if let Some(l1i) = hierarchy.caches.get_mut(depth).filter(|l1i| l1i.prefetchers.ignore_plain_hits()) {
+            l1i.open_shortcuts(machine.paging.page.0);
+        }
         hierarchy
     }
 
@@ -159,35 +99,55 @@ impl Hierarchy {
         &mut self.caches
     }
 
+    /// A unified first level has them only for data.
+    pub fn shortcuts(&mut self, side: Side) -> Option<&mut Shortcuts> {
+        let level = if side == Side::Data { 0 } else { self.depth };
+        self.caches.get_mut(level)?.shortcuts.as_deref_mut()
+    }
+
     /// The level under `level`, unless that is DRAM.
     pub fn below(&self, level: usize) -> Option<usize> {
         Some(usize::from(self.caches[level].depth) + 1).filter(|&below| below < self.depth)
     }
 
-    /// Makes the access if it is a plain hit at a first level. If not, it has still to be made.
+    #[inline(always)]
+    pub fn find(&mut self, level: usize, request: Request) -> Option<Slot> {
+        let cache = &mut self.caches[level];
+        cache.find(cache.line_size.quotient(request.address))
+    }
+
+    /// Makes an access to a slot of a first level, if it is a plain hit. With its `page`, the line gets a shortcut.
     #[inline(always)]
     pub fn hit_quickly(
         &mut self,
         level: usize,
+        slot: Slot,
         request: Request,
         bytes: u64,
-        tlb_slot: Option<Slot>,
+        page: Option<HeldPage>,
     ) -> bool {
         let (cache, write) = (&mut self.caches[level], request.purpose == Purpose::Store);
-        let Some(slot) = cache.hit_quickly(request.address, bytes, write, request.time) else { return false };
-        if let Some(tlb_slot) = tlb_slot {
-            cache.add_shortcut(request.address, slot, tlb_slot, self.now);
+        let (number, offset) = cache.line_size.split(request.address);
+        if !cache.hit_quickly(slot, offset + bytes, write, request.time) {
+            return false;
+        }
+        if let Some(page) = page {
+            cache.add_shortcut(number, slot, page);
         }
         self.count_hit(level, request);
         true
     }
 
-    /// The same for a load or a store, if a shortcut leads to its line. Returns its page's slot in the TLB.
+    /// The same, if a shortcut leads to its line. Returns its page's slot in the TLB.
     #[inline(always)]
-    pub fn take_shortcut(&mut self, request: Request, bytes: u64) -> Option<Slot> {
-        let tlb_slot =
-            self.caches[0].take_shortcut(request.address, bytes, request.purpose == Purpose::Store)?;
-        self.count_hit(0, request);
+    pub fn take_shortcut(&mut self, level: usize, request: Request, bytes: u64) -> Option<Slot> {
+        let write = request.purpose == Purpose::Store;
+        let tlb_slot = self.caches[level].take_shortcut(request.address, bytes, write, request.time)?;
+        if request.purpose == Purpose::Fetch {
+            self.counts[level].accesses[Column::Fetch as usize] += 1;
+        } else {
+            self.count_hit(level, request);
+        }
         Some(tlb_slot)
     }
 
@@ -325,6 +285,7 @@ impl Hierarchy {
         (start - time) as u32
     }
 
+    #[inline(never)]
     fn first_free_buffer(&mut self, level: usize, request: Request, time: Cycle) -> Cycle {
         if !self.caches[level].miss_buffers.is_contended(time) {
             return time;

@@ -4,8 +4,8 @@ use super::lookup::Visit;
 use super::{Fill, Hierarchy, Purpose, Request};
 use crate::component::{CacheAccess, CacheAccessKind};
 use crate::model::Cycle;
-use crate::model::memory::cache::Line;
 use crate::model::memory::counts::{Column, PrefetchCounts};
+use crate::model::memory::line::Line;
 use crate::model::memory::prefetch::Source;
 use crate::model::memory::watch::Finding;
 

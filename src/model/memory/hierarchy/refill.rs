@@ -3,8 +3,9 @@
 
 use super::{Hierarchy, Purpose, Reply, Request};
 use crate::config::Inclusion;
-use crate::model::memory::cache::Line;
 use crate::model::memory::counts::Column;
+use crate::model::memory::line::Line;
+use crate::model::memory::shortcuts::HeldPage;
 
 impl Hierarchy {
     /// Whether a first level and the one below it are simple enough.
@@ -20,13 +21,36 @@ impl Hierarchy {
         })
     }
 
-    /// For a demand; a store must be one that reads its line and stays in it. Without a reply, nothing has changed.
+    /// Whether a store of so many bytes that misses reads its line, and stays in it.
     #[inline(always)]
-    pub fn refill_quickly(&mut self, level: usize, mut request: Request) -> Option<Reply> {
+    pub fn store_reads_line(&self, bytes: u64) -> bool {
+        let l1 = &self.caches[0];
+        l1.write_allocate && !l1.writes_through && !self.overwrites_line(bytes)
+    }
+
+    /// For a demand, which may hit. A store must be one that reads its line.
+    #[inline(never)]
+    pub(super) fn try_refill(&mut self, level: usize, request: Request) -> Option<Reply> {
+        if self.find(level, request).is_some() { None } else { self.refill_quickly(level, request, None) }
+    }
+
+    #[inline(always)]
+    pub fn read_first_level(&mut self, level: usize, request: Request) -> Reply {
+        self.try_refill(level, request).unwrap_or_else(|| self.read(level, request))
+    }
+
+    /// For one that misses. Without a reply, nothing has changed. With its `page`, the line gets a shortcut.
+    #[inline(always)]
+    pub fn refill_quickly(
+        &mut self,
+        level: usize,
+        mut request: Request,
+        page: Option<HeldPage>,
+    ) -> Option<Reply> {
         const BELOW: usize = 1;
         let [upper, lower] = self.caches.get_disjoint_mut([level, BELOW]).ok()?;
         let number = upper.line_size.quotient(request.address);
-        if !upper.refills_quickly || upper.find(number).is_some() {
+        if !upper.refills_quickly {
             return None;
         }
         let source = lower.find_used(number)?;
@@ -68,6 +92,9 @@ impl Hierarchy {
         }
         self.caches[level]
             .set_line(slot, Line::new(request.time.map_or(0, |_| reply.ready), reply.origin, write));
+        if let Some(page) = page {
+            self.caches[level].add_shortcut(number, slot, page);
+        }
         if !self.caches[level].prefetchers.is_empty() {
             self.train_prefetchers(level, trigger, &self.describe(level, trigger), write);
         }

@@ -8,8 +8,8 @@ use super::{Fill, Hierarchy, Purpose, Reply, Request};
 use crate::component::{CacheAccess, CacheAccessKind};
 use crate::config::{Inclusion, WriteMissReads};
 use crate::model::Cycle;
-use crate::model::memory::cache::Line;
 use crate::model::memory::counts::Column;
+use crate::model::memory::line::Line;
 use crate::model::memory::watch::{CacheEvent, Finding};
 
 impl Hierarchy {
@@ -19,11 +19,8 @@ impl Hierarchy {
         let l1 = &mut self.caches[0];
         let goes_around = !l1.write_allocate && !l1.holds(l1.line_size.quotient(request.address));
         let goes_below = goes_around || l1.writes_through;
-        let overwrites =
-            self.rules.write_miss_reads == WriteMissReads::Partial && bytes == l1.line_size.value();
-        if !goes_below
-            && !overwrites
-            && let Some(reply) = self.refill_quickly(0, request)
+        if self.store_reads_line(bytes)
+            && let Some(reply) = self.try_refill(0, request)
         {
             return (Some(reply), 0);
         }
@@ -33,9 +30,19 @@ impl Hierarchy {
             self.look_up(0, Visit { access, column, allocates: false, time: request.time });
             None
         } else {
-            Some(self.access(0, request, column, if overwrites { Fill::Overwrite } else { Fill::Write }))
+            Some(self.access(
+                0,
+                request,
+                column,
+                if self.overwrites_line(bytes) { Fill::Overwrite } else { Fill::Write },
+            ))
         };
         (reply, if goes_below { self.write_below(0, request.address, bytes, request.time) } else { 0 })
+    }
+
+    #[inline(always)]
+    pub(super) fn overwrites_line(&self, bytes: u64) -> bool {
+        self.rules.write_miss_reads == WriteMissReads::Partial && bytes == self.caches[0].line_size.value()
     }
 
     pub(super) fn evict(&mut self, level: usize, victim: Option<(u64, Line)>, time: Option<Cycle>) {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use super::Source;
 use crate::config;
-use crate::model::memory::cache::Line;
+use crate::model::memory::line::Line;
 
 #[derive(Clone, Default)]
 struct Buffer {
