@@ -71,8 +71,8 @@ impl Ledger {
     }
 
     #[inline(always)]
-    pub fn has_gaps(&self) -> bool {
-        !self.gaps.is_empty()
+    pub fn gaps(&self) -> u64 {
+        self.gaps.len() as u64
     }
 
     /// Rename waits for µop `awaited`. Returns the slots of the gaps that this hides, which are now uncharged.

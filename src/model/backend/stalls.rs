@@ -75,7 +75,7 @@ impl<M: Mode> Backend<M> {
         if !M::EXPLAINS {
             return self.ledger.settled.slots[Cause::BASE.index()] += slots;
         }
-        if gaps == Gaps::Hidden && self.ledger.has_gaps() && slots > 0 {
+        if gaps == Gaps::Hidden && self.ledger.gaps().min(slots) > 0 {
             slots += self.ledger.take_hidden::<M>(blame.slot);
         }
         let parts = blame.delay.translation_parts();

@@ -151,6 +151,12 @@ impl Memory {
 
     #[inline(never)]
     pub fn load(&mut self, address: u64, by: Requester, time: Option<Cycle>) -> Served {
+        self.load_inline(address, by, time)
+    }
+
+    /// For a caller that knows whether there is a time, so that the compiler can drop the other case.
+    #[inline(always)]
+    fn load_inline(&mut self, address: u64, by: Requester, time: Option<Cycle>) -> Served {
         let request = self.translate(Side::Data, Purpose::Load, address, by, time);
         let reply = self.caches.read_first_level(0, request);
         self.merged_loads += u64::from(reply.found == 0 && reply.origin != 0);

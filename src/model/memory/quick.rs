@@ -88,6 +88,6 @@ impl Memory {
                 return Some(self.serve(request, reply, by));
             }
         }
-        Some(if write { self.store(address, bytes, by, time) } else { self.load(address, by, time) })
+        Some(if write { self.store(address, bytes, by, time) } else { self.load_inline(address, by, time) })
     }
 }

@@ -29,8 +29,13 @@ impl Hierarchy {
     }
 
     /// For a demand, which may hit. A store must be one that reads its line.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn try_refill(&mut self, level: usize, request: Request) -> Option<Reply> {
+        if self.caches[level].refills_quickly { self.refill_if_absent(level, request) } else { None }
+    }
+
+    #[inline(never)]
+    fn refill_if_absent(&mut self, level: usize, request: Request) -> Option<Reply> {
         if self.find(level, request).is_some() { None } else { self.refill_quickly(level, request, None) }
     }
 
