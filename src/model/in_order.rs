@@ -4,9 +4,9 @@
 //! the entire pipeline. Write-backs and write-throughs go to a buffer, and stall only when DRAM is saturated.
 //! A prefetch instruction waits for its translation, and its line is taken to come in time.
 
+use super::blocking::{Blocking, access_lines};
 use super::dataflow::Flow;
 use super::frontend::Fetch;
-use super::functional::{Blocking, access_lines};
 use super::ledger::Charges;
 use super::memory::{Memory, Requester, Served};
 use super::pipeline::{InOrderWatcher, InstructionWindow};

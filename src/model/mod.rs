@@ -1,6 +1,7 @@
 //! The processor: predictors, front end, back end and memory, and the three cores that are built from them.
 
 mod backend;
+mod blocking;
 mod cause;
 mod dataflow;
 mod engine;

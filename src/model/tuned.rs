@@ -15,6 +15,7 @@ pub fn tuned<S: ?Sized, R>(state: &mut S, work: impl FnOnce(&mut S) -> R) -> R {
     )
 }
 
+/// The same, for two states.
 #[inline(always)]
 pub fn tuned_for_two<S: ?Sized, T, R>(
     one: &mut S,

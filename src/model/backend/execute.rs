@@ -15,7 +15,7 @@ use crate::model::{Cause, Cycle};
 use crate::x86::UopKind;
 
 impl<M: Mode> Backend<M> {
-    /// The simulator's hottest loop. Whatever it calls comes last for its µop, so that no value has to outlive a call.
+    /// The simulator's hottest loop. Calls come only before or after a µop's own work, so few values outlive one.
     #[inline(always)]
     pub fn run(&mut self, ops: &[Op], arrivals: &Arrivals, step: &Step, memory: &mut Memory) {
         let is_taken = usize::from(step.verdict.is_taken());

@@ -51,6 +51,7 @@ impl Shortcuts {
         .then_some(entry)
     }
 
+    /// For a line that an access from `ready` on need not wait for.
     #[inline(always)]
     pub fn add(&mut self, line: u64, slot: Slot, is_writable: bool, ready: Cycle, page: HeldPage) {
         let lines = [line, if is_writable { line } else { NO_LINE }];
