@@ -49,7 +49,7 @@ pub struct Cache {
     /// The size of a line, or 0 if something must see even the plain hits.
     quick_bytes: u64,
     /// Only first levels have them.
-    pub shortcuts: Option<Box<Shortcuts>>,
+    pub shortcuts: Option<Shortcuts>,
     tags: Tags,
     /// Jouppi's victim cache: the last few lines that `tags` replaced.
     victims: Option<Box<Tags>>,

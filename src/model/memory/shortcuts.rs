@@ -29,15 +29,15 @@ pub struct Shortcut {
 }
 
 pub struct Shortcuts {
-    entries: [Shortcut; ENTRIES],
+    entries: Box<[Shortcut; ENTRIES]>,
     line_shift: u32,
 }
 
 impl Shortcuts {
-    pub fn new(line_size: u64, page_size: u64) -> Option<Box<Self>> {
+    pub fn new(line_size: u64, page_size: u64) -> Option<Self> {
         (line_size.is_power_of_two() && (2..=page_size).contains(&line_size)).then(|| {
             let empty = Shortcut { lines: [NO_LINE; 2], ready: 0, slot: 0, tlb_slot: 0 };
-            Box::new(Self { entries: [empty; _], line_shift: line_size.trailing_zeros() })
+            Self { entries: Box::new([empty; _]), line_shift: line_size.trailing_zeros() }
         })
     }
 

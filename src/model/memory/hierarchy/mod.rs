@@ -102,7 +102,7 @@ impl Hierarchy {
     /// A unified first level has them only for data.
     pub fn shortcuts(&mut self, side: Side) -> Option<&mut Shortcuts> {
         let level = if side == Side::Data { 0 } else { self.depth };
-        self.caches.get_mut(level)?.shortcuts.as_deref_mut()
+        self.caches.get_mut(level)?.shortcuts.as_mut()
     }
 
     /// The level under `level`, unless that is DRAM.
