@@ -38,6 +38,8 @@ pub struct CycleCounts {
     pub uops_by_port: [u64; PORTS],
 }
 
+const ONE_DISPATCH: u32 = 1 << PORTS;
+
 /// Sixty-four cycles. In the masks, bit `n` is cycle `n`.
 #[derive(Clone)]
 struct Page {
@@ -58,6 +60,9 @@ impl Default for Page {
 pub struct Calendar {
     /// It grows to hold the furthest booking.
     pages: Ring<Page>,
+    /// The cycle of the last µop that `book` took, and what is still to be added to its dispatches. The host's next
+    /// loads would wait for a store whose address is known so late.
+    unentered: (Cycle, u32),
     now: Cycle,
     /// The first cycle that the ring does not hold.
     end: Cycle,
@@ -75,6 +80,7 @@ impl Calendar {
         let (end, counts) = (pages.len() * PAGE, CycleCounts::default());
         Self {
             pages,
+            unentered: (0, 0),
             now: 0,
             end,
             room: entries as i32,
@@ -116,7 +122,9 @@ impl Calendar {
         let page = (cycle < self.end).then(|| &mut self.pages[cycle / PAGE])?;
         let free = NonZeroU64::new(!page.ports[port % PORTS] >> (cycle % PAGE))?;
         let cycle = cycle + Cycle::from(free.trailing_zeros());
-        page.enter(port, 1 << (port % PORTS), cycle);
+        page.take_port(port, cycle);
+        self.catch_up();
+        self.unentered = (cycle, ONE_DISPATCH | 1 << (port % PORTS));
         self.queues.join(port);
         self.room -= 1;
         Some(cycle)
@@ -149,6 +157,13 @@ impl Calendar {
         Some(cycle)
     }
 
+    /// Comes before anything reads the dispatches.
+    #[inline(always)]
+    fn catch_up(&mut self) {
+        let (cycle, dispatch) = (self.unentered.0, std::mem::take(&mut self.unentered.1));
+        self.pages[cycle / PAGE].dispatches[(cycle % PAGE) as usize] += dispatch;
+    }
+
     /// The cycle from which to try again, after a booking from `cycle` did nothing.
     pub fn retry_from(&mut self, cycle: Cycle) -> Cycle {
         if cycle < self.end {
@@ -160,6 +175,7 @@ impl Calendar {
 
     /// The first cycle from `cycle` in which any of the ports is free. There must be some.
     pub fn first_free_of(&mut self, ports: PortSet, mut cycle: Cycle) -> Cycle {
+        self.catch_up();
         while self.page(cycle).free_of(ports, cycle).is_none() {
             cycle += 1;
         }
@@ -219,6 +235,7 @@ impl Calendar {
     /// The µops of a cycle of the current page dispatch.
     #[inline(always)]
     fn leave(&mut self, cycle: Cycle) {
+        self.catch_up();
         let dispatches = std::mem::take(&mut self.pages[self.now / PAGE].dispatches[(cycle % PAGE) as usize]);
         self.room += (dispatches >> PORTS) as i32;
         self.queues.leave(dispatches as u16);
@@ -287,7 +304,12 @@ impl Page {
     /// `claim` is the port's bit, if the µop keeps others from it.
     #[inline(always)]
     fn enter(&mut self, port: usize, claim: u32, cycle: Cycle) {
-        self.dispatches[(cycle % PAGE) as usize] += 1 << PORTS | claim;
+        self.dispatches[(cycle % PAGE) as usize] += ONE_DISPATCH | claim;
+        self.take_port(port, cycle);
+    }
+
+    #[inline(always)]
+    fn take_port(&mut self, port: usize, cycle: Cycle) {
         self.ports[port % PORTS] |= 1 << (cycle % PAGE);
         self.busy |= 1 << (cycle % PAGE);
     }
