@@ -4,12 +4,13 @@ use crate::config::Rename;
 use crate::x86::Register;
 
 /// Bit `n` stands for general or vector register `n`.
-pub type RegisterSet = u64;
+type RegisterSet = u64;
 
 const GENERAL: RegisterSet = 0xffff;
 const VECTOR: RegisterSet = !0 << 32;
 
-pub fn set_of(register: Register) -> RegisterSet {
+#[inline(always)]
+fn set_of(register: Register) -> RegisterSet {
     1 << (register.0 % 64)
 }
 
@@ -34,8 +35,8 @@ impl MoveEliminator {
     }
 
     #[inline(always)]
-    pub fn overwrite(&mut self, registers: RegisterSet) {
-        self.overwritten |= registers;
+    pub fn overwrite(&mut self, register: u8) {
+        self.overwritten |= set_of(Register(register.into()));
     }
 
     #[inline(always)]

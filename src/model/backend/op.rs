@@ -1,7 +1,6 @@
 //! A µop as the back end wants it, with all that rename would look up worked out beforehand.
 
 use super::issue::Needs;
-use super::moves::{self, RegisterSet};
 use super::ports::PortChoice;
 use super::registers::Operands;
 use super::stamp::Delay;
@@ -63,9 +62,12 @@ pub struct Op {
     pub instruction: u32,
     /// Its macro-op's position in the segment.
     pub arrival: u8,
-    /// The general or vector register that it overwrites.
-    pub overwrites: RegisterSet,
+    /// The general or vector register that it overwrites, or a number below 64 that is neither.
+    pub overwrites: u8,
 }
+
+// A large program has very many.
+const _: () = assert!(size_of::<Op>() <= 80);
 
 impl Op {
     pub fn lay_out(
@@ -167,7 +169,7 @@ impl Op {
             site,
             instruction,
             arrival,
-            overwrites: renamed.map_or(0, moves::set_of),
+            overwrites: renamed.unwrap_or(Register::NO_RESULT).0 as u8,
         }
     }
 }

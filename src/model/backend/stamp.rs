@@ -13,7 +13,7 @@ const LOADED: u64 = 1;
 /// A delay is handed on to dependent µops and fades by their latency. So a µop that is late only because its
 /// source queued for a port, or missed a cache, is not mistaken for part of a long dependence chain.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Delay(u64);
+pub struct Delay(u32);
 
 impl Delay {
     const MOST_CYCLES: Cycle = (1 << (CYCLE_SHIFT - DELAY_SHIFT)) - 1;
@@ -22,7 +22,7 @@ impl Delay {
 
     #[inline(always)]
     pub fn new(cycles: Cycle, cause: Cause) -> Self {
-        Self(cycles.min(Self::MOST_CYCLES) << DELAY_SHIFT | (cause.index() as u64) << CAUSE_SHIFT)
+        Self((cycles.min(Self::MOST_CYCLES) as u32) << DELAY_SHIFT | (cause.index() as u32) << CAUSE_SHIFT)
     }
 
     /// A delay of which address translation took `translation` cycles.
@@ -32,22 +32,22 @@ impl Delay {
             return Self::new(cycles, cause);
         }
         let parts = (Self::PARTS * translation.min(cycles) + cycles / 2) / cycles.max(1);
-        Self(Self::new(cycles, cause).0 | parts << TRANSLATION_SHIFT)
+        Self(Self::new(cycles, cause).0 | (parts as u32) << TRANSLATION_SHIFT)
     }
 
     #[inline(always)]
     pub fn less(self, cycles: Cycle) -> Self {
-        Self(self.0.saturating_sub(cycles << DELAY_SHIFT))
+        Self(u64::from(self.0).saturating_sub(cycles << DELAY_SHIFT) as u32)
     }
 
     #[inline(always)]
     pub fn cause(self) -> Cause {
-        Cause::from_bits(self.0 >> CAUSE_SHIFT)
+        Cause::from_bits(u64::from(self.0) >> CAUSE_SHIFT)
     }
 
     #[inline(always)]
     pub fn translation_parts(self) -> u64 {
-        self.0 >> TRANSLATION_SHIFT & Self::PARTS
+        u64::from(self.0) >> TRANSLATION_SHIFT & Self::PARTS
     }
 }
 
@@ -58,7 +58,7 @@ pub struct Stamp(u64);
 impl Stamp {
     #[inline(always)]
     pub fn new(cycle: Cycle, delay: Delay) -> Self {
-        Self(cycle << CYCLE_SHIFT | delay.0)
+        Self(cycle << CYCLE_SHIFT | u64::from(delay.0))
     }
 
     #[inline(always)]
@@ -78,7 +78,7 @@ impl Stamp {
 
     #[inline(always)]
     pub fn delay(self) -> Delay {
-        Delay(self.0 & ((1 << CYCLE_SHIFT) - 1) & !LOADED)
+        Delay((self.0 & ((1 << CYCLE_SHIFT) - 1) & !LOADED) as u32)
     }
 
     /// The delay of a µop that is ready at this stamp, dispatches at `dispatch` and takes `latency`: the greatest of
@@ -86,7 +86,7 @@ impl Stamp {
     #[inline(always)]
     pub fn pass(self, dispatch: Cycle, latency: Cycle, own: Delay) -> Delay {
         let own = own.max(Delay::new(dispatch - self.cycle(), Cause::PORTS));
-        Delay((own.0 as i64).max(self.delay().0 as i64 - (latency << DELAY_SHIFT) as i64) as u64)
+        Delay(i64::from(own.0).max(i64::from(self.delay().0) - (latency << DELAY_SHIFT) as i64) as u32)
     }
 
     /// Marks a value that comes straight from a load.
